@@ -1,0 +1,114 @@
+"""Every product of the `Matrix` protocol by BLAS on unpacked tiles: the portable path, and the base of each storage."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from copy import copy
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from locuswise.arrays import FloatArray, IntArray
+from locuswise.matrix.protocol import Columns, Moments
+from locuswise.parallel import map_blocks, slices, stream_blocks
+
+_TILE_ENTRIES = 1 << 17  # a double-precision tile stays in a core's own cache
+_GRAM_TILE_ENTRIES = 1 << 24  # deep enough that adding up the n × n results costs little
+
+
+class TiledMatrix(ABC):
+    """A view of a storage's rows and columns. A new storage needs only `_read`, and overrides what it does faster."""
+
+    def __init__(self, n_samples: int, n_variables: int) -> None:
+        self._n_stored = n_samples
+        self._rows: IntArray | None = None
+        self._columns: IntArray = np.arange(n_variables)
+
+    @abstractmethod
+    def _read(self, stored_columns: IntArray, dtype: DTypeLike) -> FloatArray:
+        """A new C-ordered array with a row for each stored column, of the samples `_rows` (None: all), NaN if missing."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._n_stored if self._rows is None else len(self._rows), len(self._columns)
+
+    @cached_property
+    def moments(self) -> Moments:
+        parts = map_blocks(self._tile_moments, self._tiles() or [slice(0, 0)])
+        return Moments(*(np.concatenate(part) for part in zip(*parts, strict=True)))
+
+    def take(self, *, rows: IntArray | None = None, columns: Columns | None = None) -> Self:
+        view = copy(self)
+        if columns is not None:
+            view._columns = self._columns[columns]
+            if "moments" in vars(self):
+                view.moments = Moments(*(part[columns] for part in self.moments))
+        if rows is not None and not np.array_equal(rows, np.arange(self.shape[0])):
+            view._rows = np.asarray(rows) if self._rows is None else self._rows[rows]
+            vars(view).pop("moments", None)
+        return view
+
+    def values(self, columns: Columns, dtype: DTypeLike = np.float64) -> FloatArray:
+        return self._read(self._columns[columns], dtype)
+
+    def centred(self, columns: Columns, dtype: DTypeLike = np.float64) -> FloatArray:
+        tile = self.values(columns)
+        tile -= self.moments.mean[columns, None]
+        np.copyto(tile, 0, where=np.isnan(tile))
+        return tile.astype(dtype, copy=False)
+
+    def crossprod(self, right: FloatArray) -> FloatArray:
+        return self._by_tile(lambda tile: self.centred(tile) @ right, right.shape[1])
+
+    def weighted_squares(self, weights: FloatArray) -> FloatArray:
+        return self._by_tile(lambda tile: np.square(self.centred(tile)) @ weights, weights.shape[1])
+
+    def product(self, right: FloatArray) -> FloatArray:
+        _ = self.moments
+        used = np.flatnonzero(right.any(axis=1))
+        tiles = [used[tile] for tile in slices(len(used), self._tile_width(right.shape[1]))]
+        total = np.zeros((self.shape[0], right.shape[1]))
+        for part in stream_blocks(lambda tile: self.centred(tile).T @ right[tile], tiles):
+            total += part
+        return total
+
+    def gram(self, weights: FloatArray, dtype: DTypeLike = np.float64) -> FloatArray:
+        n = self.shape[0]
+        used = np.flatnonzero(weights)
+        total = np.zeros((n, n), dtype)
+        for part in slices(len(used), max(256, _GRAM_TILE_ENTRIES // n)):
+            tile = self.centred(used[part], dtype)
+            tile *= np.sqrt(weights[used[part], None]).astype(dtype)
+            total += tile.T @ tile
+        return total
+
+    def _tile_width(self, right_hand_sides: int = 1) -> int:
+        return max(16, min(right_hand_sides, 256), _TILE_ENTRIES // max(1, self.shape[0]))
+
+    def _tiles(self, right_hand_sides: int = 1) -> list[slice]:
+        return slices(self.shape[1], self._tile_width(right_hand_sides))
+
+    def _by_tile(self, compute: Callable[[slice], FloatArray], width: int) -> FloatArray:
+        """Stack the p × width result from its tiles."""
+        _ = self.moments  # before the threads start, so that they do not each compute it
+        result = np.empty((self.shape[1], width))
+
+        def fill(tile: slice) -> None:
+            result[tile] = compute(tile)
+
+        map_blocks(fill, self._tiles(width))
+        return result
+
+    def _tile_moments(self, columns: slice) -> Moments:
+        tile = self.values(columns)
+        missing = np.isnan(tile)
+        observed = tile.shape[1] - np.count_nonzero(missing, axis=1)
+        # Shifting by one of the values keeps a constant column's sum of squares at exactly 0.
+        shift = np.nan_to_num(np.fmax.reduce(tile, axis=1, initial=np.nan))
+        tile -= shift[:, None]
+        tile[missing] = 0
+        mean = tile.sum(axis=1) / np.maximum(observed, 1)
+        tile -= mean[:, None]
+        tile[missing] = 0
+        return Moments(observed, mean + shift, np.einsum("ij,ij->i", tile, tile))
