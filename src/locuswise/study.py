@@ -11,6 +11,9 @@ from locuswise.matrix import Matrix
 
 TraitType = Literal["quantitative", "binary"]
 
+MIN_FREQUENCY = 0.01
+MAX_MISSING = 0.1
+
 
 @dataclass(frozen=True)
 class Note:
@@ -29,6 +32,7 @@ class Genotypes:
     `variants` has `variant`, `chromosome`, `effect_allele`, `other_allele` (text), `base_pair_location` (integer) and
     `note` (why the reader skipped the variant); all but `variant` may be null.
     `ploidy` is the largest allele count, and None when the values are measurements, not genotypes.
+    `default_min_frequency` is 0 for tables and arrays. Samples that are not `labelled` are only numbered.
     """
 
     matrix: Matrix
@@ -36,6 +40,8 @@ class Genotypes:
     variants: pl.DataFrame
     ploidy: int | None
     notes: tuple[Note, ...] = ()
+    default_min_frequency: float = MIN_FREQUENCY
+    labelled: bool = True
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,50 @@
+"""The tables that label a matrix's samples and variants."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from locuswise.errors import InputError
+from locuswise.io.limits import check_limit
+
+Texts = Sequence[str | None] | pl.Series
+
+VARIANT_SCHEMA = pl.Schema(
+    {
+        "variant": pl.String(),
+        "chromosome": pl.String(),
+        "base_pair_location": pl.Int64(),
+        "effect_allele": pl.String(),
+        "other_allele": pl.String(),
+        "note": pl.String(),
+    }
+)
+_SEXES = {"1": 1, "2": 2, "m": 1, "f": 2, "male": 1, "female": 2}
+
+
+def sample_labels(source: object, ids: Texts, family: Texts | None = None, sex: Texts | None = None) -> pl.DataFrame:
+    """The `samples` of `Genotypes`."""
+    if not len(ids):
+        raise InputError(f"{source} has no samples. Check that it is the right file.")
+    check_limit("samples", len(ids), source)
+    unknown = [None] * len(ids)
+    sexes = pl.Series(unknown if sex is None else sex, dtype=pl.String).str.to_lowercase()
+    return pl.DataFrame(
+        {
+            "family": pl.Series(unknown if family is None else family, dtype=pl.String),
+            "sample": pl.Series(ids, dtype=pl.String),
+            "sex": sexes.replace_strict(_SEXES, default=None, return_dtype=pl.Int8),
+        }
+    )
+
+
+def variant_labels(source: object, known: pl.DataFrame) -> pl.DataFrame:
+    """The `variants` of `Genotypes`, with nulls in the columns that are not `known`."""
+    if known.is_empty():
+        raise InputError(f"{source} has no variants. Check that it is the right file, and not truncated.")
+    check_limit("variants", len(known), source)
+    columns = [
+        (known[name].cast(dtype) if name in known else pl.repeat(None, len(known), dtype=dtype, eager=True)).alias(name)
+        for name, dtype in VARIANT_SCHEMA.items()
+    ]
+    return pl.DataFrame(columns)
