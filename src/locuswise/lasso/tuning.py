@@ -1,0 +1,195 @@
+"""Ways to choose how far down the path to go: a given penalty, a model size, the noise level, or cross-validation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from locuswise.arrays import FloatArray, IntArray
+from locuswise.errors import ConvergenceError
+from locuswise.lasso.design import Design
+from locuswise.lasso.solver import Problem, Solver, batches
+from locuswise.lasso.working_kernels import Path
+from locuswise.parallel import map_blocks, slices
+from locuswise.progress import stage
+
+Result = TypeVar("Result")
+
+_GRID_RATIO = 0.01 ** (1 / 49)  # 50 penalties reach a hundredth of the largest
+
+
+class Fit(NamedTuple):
+    """The lasso at one penalty: its variables, ascending, their coefficients per standard deviation, and Cδ + Xβ."""
+
+    penalty: float
+    variables: IntArray
+    coefficients: FloatArray
+    prediction: FloatArray
+
+    @classmethod
+    def at(cls, path: Path, row: int = -1) -> "Fit":
+        """One row of a path."""
+        return cls(float(path.penalties[row]), *path.solution(row), path.predictions[row].copy())
+
+
+def in_batches(
+    solve: Callable[[slice], list[Result]], count: int, design: Design, active: int, label: str | None = None
+) -> list[Result]:
+    """Solve `count` problems batch by batch. Small designs take a thread for each batch; large ones share them."""
+    parts = batches(count, design, active)
+    if design.table is not None:
+        return [result for part in map_blocks(solve, parts, label=label) for result in part]
+    results = []
+    with stage(label, len(parts)) as advance:
+        for part in parts:
+            results += solve(part)
+            advance()
+    return results
+
+
+def penalty_grid(design: Design, ratio: float = _GRID_RATIO) -> FloatArray:
+    """Shares of the largest penalty, down to 1/100, or to 1/10,000 when samples outnumber variables."""
+    smallest = 1e-4 if design.shape[0] > np.count_nonzero(design.scale) else 1e-2
+    return ratio ** np.arange(round(np.log(smallest) / np.log(ratio)) + 1.0)
+
+
+def _starts(solver: Solver) -> FloatArray:
+    """The largest penalties, as a column. Where there is nothing to fit, any penalty gives the empty model."""
+    largest = solver.largest_penalties()
+    return np.where(largest > 0, largest, 1)[:, None]
+
+
+def lasso_paths(problems: Sequence[Problem], penalties: FloatArray | None = None) -> list[Path]:
+    """Each problem's solutions at the `penalties`; by default at 100, down to a hundredth of its largest."""
+    solver = Solver(problems)
+    return solver.advance(_starts(solver) * np.geomspace(1, 0.01, 100) if penalties is None else penalties)
+
+
+def fit_lasso(problems: Sequence[Problem], penalties: FloatArray | float) -> list[Fit]:
+    """Each problem's solution at its penalty."""
+    column = np.broadcast_to(penalties, len(problems))[:, None]
+
+    def solve(part: slice) -> list[Fit]:
+        return [Fit.at(path) for path in Solver(problems[part]).advance(column[part])]
+
+    return in_batches(solve, len(problems), problems[0].design, problems[0].design.shape[0] // 10)
+
+
+def first_to_enter(
+    design: Design,
+    response: FloatArray,
+    subsets: Sequence[IntArray],
+    size: int,
+    *,
+    logistic: bool = False,
+    ratio: float = 0.95,
+    label: str | None = None,
+) -> list[IntArray]:
+    """For each subset of the samples, the first `size` variables to enter its lasso path, in order of entry.
+
+    The path is solved at penalties that fall by `ratio`, and variables that enter in the same step are ranked by their
+    coefficients. A path that ends first gives fewer variables.
+    """
+
+    def solve(part: slice) -> list[IntArray]:
+        solver = Solver([Problem(design.take(rows), response[rows], logistic=logistic) for rows in subsets[part]])
+        paths = solver.advance(_starts(solver) * penalty_grid(design, ratio)[1:], max_active=size)
+        return [_order_of_entry(path)[:size] for path in paths]
+
+    return in_batches(solve, len(subsets), design, size, label)
+
+
+def _order_of_entry(path: Path) -> IntArray:
+    rows, slots = np.nonzero((path.coefficients != 0) & (path.variables >= 0))
+    variables, first = np.unique(path.variables[rows, slots], return_index=True)
+    rows, slots = rows[first], slots[first]
+    return np.asarray(variables[np.lexsort((-np.abs(path.coefficients[rows, slots]), rows))])
+
+
+def scaled_lasso(problems: Sequence[Problem], level: float | None = None) -> list[tuple[Fit, float]]:
+    """The lasso whose penalty is `level` times its own noise estimate σ̂, and that estimate (Sun & Zhang 2012).
+
+    σ̂² is the residual sum of squares over the samples that the covariates leave. `level` is √(2 log p / n) by default.
+    """
+    design = problems[0].design
+    n, free = design.covariates.shape
+    share = level or np.sqrt(2 * np.log(max(2, np.count_nonzero(design.scale))) / n)
+
+    def solve(part: slice) -> list[tuple[Fit, float]]:
+        solver, responses = Solver(problems[part]), np.array([problem.response for problem in problems[part]])
+        start = _starts(solver)[:, 0]
+        tried, last = start**2, None
+        for _ in range(200):
+            paths = solver.advance(np.sqrt(tried)[:, None])
+            variance = np.square(responses - [path.predictions[0] for path in paths]).sum(axis=1) / (n - free)
+            wanted = np.maximum(share**2 * variance, (1e-4 * start) ** 2)  # a perfect fit has no fixed point but 0
+            if np.all(np.abs(wanted - tried) <= 1e-6 * tried):
+                return [(Fit.at(path), float(np.sqrt(v))) for path, v in zip(paths, variance, strict=True)]
+            # The variance is piecewise linear in λ², so a secant lands on the fixed point once it is on the right piece.
+            slope = 0 if last is None else (wanted - last[1]) / np.where(tried == last[0], 1, tried - last[0])
+            step = (wanted - tried) / (1 - np.clip(slope, 0, 0.9))
+            last, tried = (tried, wanted), np.maximum(tried + step, wanted / 2)
+        raise ConvergenceError("The scaled lasso did not converge.")
+
+    return in_batches(solve, len(problems), design, n // 20)
+
+
+class CrossValidation(NamedTuple):
+    """The held-out loss at each penalty that was tried, with its standard error over the folds."""
+
+    penalties: FloatArray
+    loss: FloatArray
+    standard_error: FloatArray
+
+    @property
+    def best(self) -> float:
+        """The penalty of least loss."""
+        return float(self.penalties[self.loss.argmin()])
+
+    @property
+    def one_standard_error(self) -> float:
+        """The largest penalty whose loss is within one standard error of the least."""
+        least = self.loss.argmin()
+        return float(self.penalties[np.argmax(self.loss <= self.loss[least] + self.standard_error[least])])
+
+
+def cross_validate(
+    problems: Sequence[Problem], rng: np.random.Generator, *, folds: int = 10, penalties: FloatArray | None = None
+) -> CrossValidation:
+    """Cross-validate one penalty for all the problems, which share their samples: usually there is one.
+
+    The loss is the squared error or the deviance. The search stops once the loss is clearly past its minimum.
+    """
+    first = problems[0]
+    design, n = first.design, first.design.shape[0]
+    order = rng.permutation(n)
+    if first.logistic:  # spread the cases over the folds
+        order = order[np.argsort(first.response[order], kind="stable")]
+    folds = min(folds, n)
+    held_out = np.zeros((folds, n))
+    held_out[np.arange(n) % folds, order] = 1
+    if penalties is None:
+        penalties = _starts(Solver(problems)).max() * penalty_grid(design)
+    # Held-out losses are noisy, so the folds need less precision than a fit that is reported.
+    solver = Solver([replace(each, weights=1 - held, tolerance=1e-4) for each in problems for held in held_out])
+    responses = np.array([problem.response for problem in problems])[:, None, None]
+
+    sizes, losses = held_out.sum(axis=1), np.empty((folds, 0))
+    for stretch in slices(len(penalties), 2 if design.table is None else 10):
+        predictions = np.array([path.predictions for path in solver.advance(penalties[stretch])])
+        eta = predictions.reshape(len(problems), folds, -1, n)
+        errors = 2 * (np.logaddexp(0, eta) - responses * eta) if first.logistic else np.square(responses - eta)
+        losses = np.hstack([losses, np.einsum("pfln,fn->fl", errors, held_out / sizes[:, None]) / len(problems)])
+        if _past_minimum(losses):
+            break
+    loss = sizes @ losses / n
+    standard_error = np.sqrt(sizes @ np.square(losses - loss) / n / (folds - 1))
+    return CrossValidation(penalties[: len(loss)], loss, standard_error)
+
+
+def _past_minimum(losses: FloatArray) -> bool:
+    """Whether the last penalty, some steps after the best one, does worse by three paired standard errors."""
+    least = int(losses.mean(axis=0).argmin())
+    rise = losses[:, -1] - losses[:, least]
+    return losses.shape[1] - least > 2 and bool(rise.mean() > 3 * rise.std(ddof=1) / np.sqrt(len(rise)))
