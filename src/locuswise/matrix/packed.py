@@ -1,10 +1,22 @@
 """Calls of 0, 1 or 2 copies at two bits each, in PLINK's layout."""
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from locuswise.arrays import ByteArray, FloatArray, IntArray
+from locuswise.matrix import byte_products
+from locuswise.matrix import packed_kernels as kernels
+from locuswise.matrix.protocol import Columns, Moments
+from locuswise.matrix.simd import has_byte_dot_product
 from locuswise.matrix.tiled import TiledMatrix
+from locuswise.parallel import map_blocks, slices
+
+_BYTE_DOT_PRODUCT = has_byte_dot_product()
+_COPIES = np.array([2, np.nan, 1, 0])
+_NO_ROWS = np.empty(0, np.intp)
 
 
 class PackedMatrix(TiledMatrix):
@@ -15,18 +27,91 @@ class PackedMatrix(TiledMatrix):
 
     def __init__(self, data: ByteArray, n_samples: int, *, haploid: bool = False) -> None:
         super().__init__(n_samples, len(data))
-        self._data = data
+        if data.shape[1] != -(-n_samples // 4):
+            raise ValueError(f"{n_samples} samples do not pack into {data.shape[1]} bytes")
+        # Mapped or not, it is then one type to Numba, and each kernel compiles once.
+        self._data = np.ascontiguousarray(data).view()
+        self._data.flags.writeable = False
         self._unit = 0.5 if haploid else 1.0
 
-    def _read(self, stored_columns: IntArray, dtype: DTypeLike) -> FloatArray:
-        codes = (self._data[stored_columns][:, :, None] >> np.array([0, 2, 4, 6], np.uint8)) & 3
-        codes = codes.reshape(len(stored_columns), 4 * self._data.shape[1])[:, : self._n_stored]
+    @cached_property
+    def moments(self) -> Moments:
+        mask = self._mask()
+
+        def count(part: slice) -> Moments:
+            counts = np.empty((3, part.stop - part.start), np.int64)
+            kernels.count_codes(self._data, self._columns[part], mask, counts)
+            missing, single, double = counts
+            observed, total = self.shape[0] - missing, single + 2 * double
+            divisor = np.maximum(observed, 1)
+            sum_squares = ((single + 4 * double) * observed - total**2) / divisor
+            return Moments(observed, self._unit * total / divisor, self._unit**2 * sum_squares)
+
+        return Moments.joined(map_blocks(count, slices(self.shape[1], 16384) or [slice(0, 0)]))
+
+    def centred(self, columns: Columns, dtype: DTypeLike = np.float64) -> FloatArray:
+        tables = self._unit * _COPIES - self.moments.mean[columns, None]
+        tables[:, 1] = 0
+        return self._unpack(self._columns[columns], tables.astype(dtype))
+
+    def crossprod(self, right: FloatArray) -> FloatArray:
+        if not self._bytes_pay_off():
+            return super().crossprod(right)
+        mean = self.moments.mean
+        return self._sum_over_samples(right, {1: np.array([np.full_like(mean, self._unit), -mean])})
+
+    def weighted_squares(self, weights: FloatArray) -> FloatArray:
+        if not self._bytes_pay_off():
+            return super().weighted_squares(weights)
+        mean = self.moments.mean
+        linear = np.array([-2 * self._unit * mean, mean**2])
+        square = np.array([np.full_like(mean, self._unit**2), np.zeros_like(mean)])
+        return self._sum_over_samples(weights, {1: linear, 2: square})
+
+    def gram(self, weights: FloatArray, dtype: DTypeLike = np.float64) -> FloatArray:
+        # The byte kernel covers every stored sample, and is about four times as fast as BLAS.
+        if not _BYTE_DOT_PRODUCT or np.dtype(dtype) != np.float32 or 2 * self.shape[0] < self._n_stored:
+            return super().gram(weights, dtype)
+        used = np.flatnonzero(weights)
+        copies = self.moments.mean[used] / self._unit
+        gram = byte_products.uncentred_gram(
+            self._data, self._n_stored, self._columns[used], copies, weights[used] * self._unit**2
+        )
+        kernels.centre_and_mirror(gram)
         if self._rows is not None:
-            codes = codes.take(self._rows, axis=1)
-        return (np.array([2, np.nan, 1, 0]) * self._unit).astype(dtype)[codes]
+            gram = gram[np.ix_(self._rows, self._rows)]
+            kernels.centre_and_mirror(gram)
+        return gram
+
+    def _read(self, stored_columns: IntArray, dtype: DTypeLike) -> FloatArray:
+        return self._unpack(stored_columns, np.tile((self._unit * _COPIES).astype(dtype), (len(stored_columns), 1)))
+
+    def _unpack(self, stored_columns: IntArray, tables: FloatArray) -> FloatArray:
+        out = np.empty((len(stored_columns), self.shape[0]), tables.dtype)
+        rows = _NO_ROWS if self._rows is None else self._rows
+        kernels.unpack(self._data, stored_columns, rows, self._rows is not None, tables, out)
+        return out
+
+    def _bytes_pay_off(self) -> bool:
+        """The byte kernels cover every stored sample, so unpacking a small subset is quicker."""
+        return _BYTE_DOT_PRODUCT and 16 * self.shape[0] >= self._n_stored
+
+    def _stored(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Put rows where their samples are stored, with zeros elsewhere, up to a whole number of 64-bit words."""
+        stored = np.zeros((-(-self._n_stored // 32) * 32, *values.shape[1:]), values.dtype)
+        stored[slice(self._n_stored) if self._rows is None else self._rows] = values
+        return stored
+
+    def _mask(self) -> IntArray:
+        """The low bit of each of this view's samples."""
+        pairs = self._stored(np.broadcast_to(np.array([True, False]), (self.shape[0], 2)))
+        return np.packbits(pairs, bitorder="little").view(np.uint64)
+
+    def _sum_over_samples(self, right: FloatArray, terms: dict[int, FloatArray]) -> FloatArray:
+        return byte_products.sum_over_samples(self._data, self._columns, self._mask(), self._stored(right), terms)
 
 
-def pack(calls: np.typing.NDArray[np.generic]) -> ByteArray:
+def pack(calls: NDArray[Any]) -> ByteArray:
     """Pack p × n calls, one row per variant. Anything but 0, 1 and 2 is missing."""
     codes = np.ones((len(calls), -(-calls.shape[1] // 4) * 4), np.uint8)
     codes[:, calls.shape[1] :] = 0

@@ -17,6 +17,11 @@ class Moments(NamedTuple):
     mean: FloatArray
     sum_squares: FloatArray
 
+    @staticmethod
+    def joined(parts: "list[Moments]") -> "Moments":
+        """The moments of several sets of columns, side by side."""
+        return Moments(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+
 
 @runtime_checkable
 class Matrix(Protocol):

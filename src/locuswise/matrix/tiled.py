@@ -27,7 +27,7 @@ class TiledMatrix(ABC):
 
     @abstractmethod
     def _read(self, stored_columns: IntArray, dtype: DTypeLike) -> FloatArray:
-        """A new C-ordered array with a row for each stored column, of the samples `_rows` (None: all), NaN if missing."""
+        """A new C-ordered array, one row per stored column, of the samples `_rows` (None: all); NaN if missing."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -35,17 +35,16 @@ class TiledMatrix(ABC):
 
     @cached_property
     def moments(self) -> Moments:
-        parts = map_blocks(self._tile_moments, self._tiles() or [slice(0, 0)])
-        return Moments(*(np.concatenate(part) for part in zip(*parts, strict=True)))
+        return Moments.joined(map_blocks(self._tile_moments, self._tiles() or [slice(0, 0)]))
 
     def take(self, *, rows: IntArray | None = None, columns: Columns | None = None) -> Self:
         view = copy(self)
         if columns is not None:
-            view._columns = self._columns[columns]
+            view._columns = np.ascontiguousarray(self._columns[columns])
             if "moments" in vars(self):
                 view.moments = Moments(*(part[columns] for part in self.moments))
         if rows is not None and not np.array_equal(rows, np.arange(self.shape[0])):
-            view._rows = np.asarray(rows) if self._rows is None else self._rows[rows]
+            view._rows = np.ascontiguousarray(rows, np.intp) if self._rows is None else self._rows[rows]
             vars(view).pop("moments", None)
         return view
 

@@ -1,0 +1,111 @@
+"""X'R and Gram matrices of 2-bit calls by 8-bit dot products, which run four times as fast as single precision."""
+
+from functools import cache, partial
+
+import numpy as np
+
+from locuswise.arrays import ByteArray, FloatArray, IntArray
+from locuswise.matrix import packed_kernels as kernels
+from locuswise.matrix.packed_kernels import LIMBS, PANEL, WIDE
+from locuswise.matrix.simd import LANES
+from locuswise.parallel import map_blocks, slices
+
+_CHUNK_WORDS = 192  # of 32 samples: a batch of unpacked variants and a panel then stay in a core's own cache
+_GRAM_DEPTH = 4096  # variants per update of the n × n matrix; sums stay far below 2³¹
+_OCTAVE = (2500, 5000)  # the products of two byte factors lie within 0.2% of each other here
+
+
+def sum_over_samples(
+    data: ByteArray, columns: IntArray, mask: IntArray, right: FloatArray, terms: dict[int, FloatArray]
+) -> FloatArray:
+    """`Σ_power Σ_i (a_j · copies_ij ^ power + b_j) · right_i` over observed calls, for `terms[power] = [a, b]`.
+
+    `right` has 32 rows per word of `mask`, zero outside it. It is rounded to 31 bits, and then summed exactly.
+    """
+    width = right.shape[1]
+    padded = np.zeros((len(right), -(-width // PANEL) * PANEL))
+    padded[:, :width] = right
+    units = np.maximum(np.abs(padded).max(axis=0), 1e-290) / 2**30
+    integers = np.rint(padded / units)
+    out = np.zeros((len(columns), width))
+    tasks = slices(len(columns), 64 * max(4, 768 // max(width, PANEL)))
+    for words in slices(len(mask), _CHUNK_WORDS):
+        chunk = integers[32 * words.start : 32 * words.stop]
+        panels = (np.vstack([chunk, chunk.sum(axis=0)]) * units).reshape(len(chunk) + 1, -1, PANEL)
+        operands = (8 * words.start, mask[words], _limbs(chunk), panels.transpose(1, 0, 2).copy(), units)
+
+        def add(task: slice, operands: tuple = operands) -> None:  # type: ignore[type-arg]
+            for power, factors in terms.items():
+                kernels.add_products(data, columns[task], *operands, power, factors[:, task].copy(), out[task])  # type: ignore[call-arg, arg-type]
+
+        map_blocks(add, tasks)
+    return out
+
+
+def _aligned(shape: tuple[int, ...]) -> IntArray:
+    """Zeroed 32-bit words that start on a cache line, as a vector load across two lines takes twice as long."""
+    size = int(np.prod(shape))
+    buffer = np.zeros(size + LANES, np.uint32)
+    start = -buffer.ctypes.data % 64 // 4
+    return buffer[start : start + size].reshape(shape)
+
+
+def _limbs(integers: FloatArray) -> IntArray:
+    """Signed base-256 digits, as [vector of four columns, step of four samples, column, digit, sample]."""
+    digits = ((integers.astype(np.int32) + 0x808080) ^ 0x808080).view(np.uint8)
+    digits = digits.reshape(-1, 4, 4, integers.shape[1] * LIMBS // LANES, LANES)  # step, byte, plane, vector, lane
+    ordered = digits.transpose(3, 2, 0, 4, 1)
+    limbs = _aligned((digits.size // 4,))
+    limbs.view(np.uint8).reshape(ordered.shape)[...] = ordered
+    return limbs
+
+
+def uncentred_gram(data: ByteArray, n: int, columns: IntArray, means: FloatArray, weights: FloatArray) -> FloatArray:
+    """The lower triangle of `Σ_j weights_j g_j g_j'`, where g counts the minor allele and is `means` where missing.
+
+    Variants are sorted by weight. Within a factor of two, each weight is a common scale times the product of two small
+    integers, which multiply the calls on the two sides of a byte dot product.
+    """
+    order = np.argsort(weights, kind="stable")
+    columns, means, weights = columns[order], means[order], weights[order]
+    out = np.zeros((n, n), np.float32)
+    # The odd depth keeps the panels in different cache sets.
+    sides = _aligned((2, 3 * -(-n // WIDE), min(_GRAM_DEPTH, len(columns) + 3) // 4 | 1, LANES))
+    start = 0
+    while start < len(columns):
+        stop = min(start + _GRAM_DEPTH, int(np.searchsorted(weights, 2 * weights[start], side="right")))
+        scale = weights[start] / _OCTAVE[0]
+        padding = (0, (start - stop) % 4)
+        tables = np.pad(_byte_tables(means[start:stop], weights[start:stop] / scale), ((0, 0), padding))
+        _add_variants(data, np.pad(columns[start:stop], padding), tables, scale, sides, out)
+        start = stop
+    return out
+
+
+def _add_variants(
+    data: ByteArray, columns: IntArray, tables: IntArray, scale: float, sides: IntArray, out: FloatArray
+) -> None:
+    def lay_out(part: slice) -> None:
+        kernels.interleave(data, columns[part], tables[:, part].copy(), part.start // 4, sides)
+
+    map_blocks(lay_out, slices(len(columns), 512))
+    add = partial(kernels.add_gram, sides, len(columns) // 4, scale)
+    map_blocks(lambda strip: add(strip.start, strip.stop, out), slices(len(out), 3 * WIDE))
+
+
+def _byte_tables(means: FloatArray, weights: FloatArray) -> IntArray:
+    """For each side and variant, a word whose four bytes are the scaled values of the four codes."""
+    products, factors = _factor_pairs()
+    nearest = np.searchsorted((products[1:] + products[:-1]) / 2, weights)
+    copies = np.tile([2.0, 0.0, 1.0, 0.0], (len(means), 1))
+    copies[:, 1] = means
+    minor = np.where(means[:, None] > 1, 2 - copies, copies)
+    return np.rint(factors[:, nearest, None] * minor).astype(np.uint8, order="C").view(np.uint32)[:, :, 0]
+
+
+@cache
+def _factor_pairs() -> tuple[IntArray, IntArray]:
+    """The distinct products of an unsigned and a signed factor that both fit a byte when doubled, and those factors."""
+    pairs = np.mgrid[63:19:-1, 40:128].reshape(2, -1)[::-1]
+    products, first = np.unique(pairs.prod(axis=0), return_index=True)
+    return products, pairs[:, first]

@@ -1,0 +1,214 @@
+"""Kernels on 2-bit calls. `data` has one row of bytes per stored variant, and `columns` picks rows of it.
+
+Rows are copied into a padded buffer before they are read as words, so nothing reads past the end of a mapped file.
+"""
+
+import numpy as np
+
+from locuswise.arrays import ByteArray, FloatArray, IntArray
+from locuswise.jit import kernel
+from locuswise.matrix.simd import (
+    LANES,
+    TILE_ROWS,
+    count_ones,
+    dot_tile_narrow,
+    dot_tile_wide,
+    store_interleaved,
+    store_values,
+)
+
+LIMBS = 4  # signed bytes in a right-hand side's fixed-point value
+PANEL = 3 * LANES // LIMBS  # right-hand sides in a wide tile
+WIDE = 3 * LANES
+
+_ONE = np.uint64(1)
+_BYTE_LOW_BITS = np.uint64(0x0101010101010101)
+_BATCH = 64  # variants unpacked at a time
+
+
+@kernel
+def _copy_row(source: ByteArray, target: ByteArray) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@kernel
+def count_codes(data: ByteArray, columns: IntArray, mask: IntArray, out: IntArray) -> None:
+    """Count missing calls, single copies and double copies, among the samples whose low bit is set in `mask`."""
+    words = np.zeros(len(mask), np.uint64)
+    row = words.view(np.uint8)
+    for j in range(len(columns)):
+        _copy_row(data[columns[j]], row)
+        missing = single = double = 0
+        for w in range(len(words)):
+            low, high = words[w], words[w] >> _ONE
+            missing += count_ones(low & ~high & mask[w])
+            single += count_ones(high & ~low & mask[w])
+            double += count_ones(~(low | high) & mask[w])
+        out[0, j], out[1, j], out[2, j] = missing, single, double
+
+
+@kernel
+def unpack(data: ByteArray, columns: IntArray, rows: IntArray, subset: bool, tables: FloatArray, out: FloatArray) -> None:
+    """`out[j, i] = tables[j, code]`, for the samples `rows` if `subset`, else for all."""
+    n = out.shape[1]
+    words = np.zeros(data.shape[1] // 4 + 1, np.uint32)
+    row = words.view(np.uint8)
+    for j in range(len(columns)):
+        _copy_row(data[columns[j]], row)
+        table, target = tables[j], out[j]
+        entries = (table[0], table[1], table[2], table[3])
+        whole = 0 if subset else n // LANES
+        for w in range(whole):
+            store_values(target, w * LANES, words[w], entries)
+        for i in range(np.uint64(whole * LANES), np.uint64(n)):
+            sample = np.uint64(rows[i]) if subset else np.uint64(i)
+            target[i] = table[(row[sample >> np.uint64(2)] >> ((sample & np.uint64(3)) << _ONE)) & np.uint64(3)]
+
+
+@kernel
+def _spread_copies(words: IntArray, power: int, out: IntArray) -> None:
+    """One byte per call: its copies to the `power`, 0 if missing. Sample 4 b + s goes to byte b of plane s."""
+    for plane in range(4):
+        target = out[plane * len(words) : (plane + 1) * len(words)]
+        for w in range(len(words)):
+            flipped = ~words[w] >> np.uint64(2 * plane)
+            carrier = flipped & _BYTE_LOW_BITS
+            double = carrier & (flipped >> _ONE)
+            target[w] = (carrier ^ double) | (double << np.uint64(power))
+
+
+@kernel
+def _list_missing(words: IntArray, mask: IntArray, out: IntArray, count: int) -> int:
+    """Append the samples with a missing call to `out[:count]`, and return the new count."""
+    found = np.uint64(0)
+    for w in range(len(words)):
+        found |= words[w] & ~(words[w] >> _ONE) & mask[w]
+    for w in range(len(words) if found else 0):
+        bits = words[w] & ~(words[w] >> _ONE) & mask[w]
+        while bits:
+            out[count] = 32 * w + (count_ones(~bits & (bits - _ONE)) >> 1)
+            count += 1
+            bits &= bits - _ONE
+    return count
+
+
+@kernel
+def add_products(
+    data: ByteArray,
+    columns: IntArray,
+    first_byte: int,
+    mask: IntArray,
+    limbs: IntArray,
+    right: FloatArray,
+    units: FloatArray,
+    power: int,
+    factors: FloatArray,
+    out: FloatArray,
+) -> None:
+    """`out[j] += Σ_i (factors[0, j] · copies_ij ^ power + factors[1, j]) · R_i`, over j's observed samples.
+
+    It covers the 32 · len(mask) samples from `first_byte` on. R is given twice: as `limbs`, in the order of
+    `_spread_copies` and worth `units` each, and as `right`, panels × (samples, then their sum) × PANEL.
+    """
+    steps = 8 * len(mask)
+    words = np.zeros(len(mask), np.uint64)
+    row = words.view(np.uint8)
+    copies = np.zeros((_BATCH, 4 * len(mask)), np.uint64)
+    left = copies.view(np.uint32)
+    missing = np.empty(_BATCH * 4 * steps, np.uint32)
+    ends = np.zeros(_BATCH + 1, np.int64)
+    tile = np.zeros((TILE_ROWS, WIDE), np.int32)
+    observed = np.empty(PANEL)
+    for start in range(0, len(columns), _BATCH):
+        size = min(_BATCH, len(columns) - start)
+        for j in range(size):
+            _copy_row(data[columns[start + j]][first_byte : first_byte + steps], row)
+            _spread_copies(words, power, copies[j])
+            ends[j + 1] = _list_missing(words, mask, missing, ends[j])
+        for first in range(0, out.shape[1], PANEL):
+            width = min(PANEL, out.shape[1] - first)
+            panel = right[first // PANEL]
+            right_at = (first * LIMBS * steps, steps * LANES)
+            for top in range(0, size, TILE_ROWS):
+                if width * LIMBS <= LANES:
+                    dot_tile_narrow(tile, left, (top * steps, steps, 1), limbs, right_at, steps)
+                else:
+                    dot_tile_wide(tile, left, (top * steps, steps, 1), limbs, right_at, steps)
+                for j in range(top, min(top + TILE_ROWS, size)):
+                    for c in range(PANEL):
+                        observed[c] = panel[4 * steps, c]
+                    for entry in range(np.uint64(ends[j]), np.uint64(ends[j + 1])):
+                        for c in range(PANEL):
+                            observed[c] -= panel[missing[entry], c]
+                    sums, target = tile[j - top], out[start + j, first:]
+                    for c in range(width):
+                        total = sums[4 * c] + (sums[4 * c + 1] << 8) + (sums[4 * c + 2] << 16) + (sums[4 * c + 3] << 24)
+                        target[c] += factors[0, start + j] * units[first + c] * total
+                        target[c] += factors[1, start + j] * observed[c]
+
+
+@kernel
+def interleave(data: ByteArray, columns: IntArray, tables: IntArray, first_step: int, out: IntArray) -> None:
+    """Lay variants out for `add_gram`: `out[side, panel of 16 samples, step of 4 variants, sample]` holds four bytes.
+
+    `tables[side, j]` holds the byte for each code of variant j. The variants come in fours.
+    """
+    panels, depth = out.shape[1], out.shape[2]
+    words = np.zeros((_BATCH, panels), np.uint32)
+    rows = words.view(np.uint8)
+    for start in range(0, len(columns), _BATCH):
+        size = min(_BATCH, len(columns) - start)
+        for j in range(size):
+            _copy_row(data[columns[start + j]], rows[j])
+        for side in range(2):
+            table = tables[side, start:]
+            for w in range(panels):
+                for j in range(0, size, 4):
+                    at = ((side * panels + w) * depth + first_step + (start + j) // 4) * LANES
+                    four = (words[j, w], words[j + 1, w], words[j + 2, w], words[j + 3, w])
+                    store_interleaved(out, at, four, (table[j], table[j + 1], table[j + 2], table[j + 3]))
+
+
+@kernel
+def add_gram(sides: IntArray, steps: int, scale: float, first: int, last: int, out: FloatArray) -> None:
+    """Add `scale` times the product of the two sides to columns `first` to `last` of the lower triangle of `out`."""
+    n = len(out)
+    panel = sides.shape[2] * LANES
+    tile = np.empty((TILE_ROWS, WIDE), np.int32)
+    factor = np.float32(scale)
+    for top in range(first, n, TILE_ROWS):
+        left_at = (top // LANES * panel + top % LANES, 1, LANES)
+        for column in range(first, min(last, top + TILE_ROWS), WIDE):
+            dot_tile_wide(tile, sides, left_at, sides, ((sides.shape[1] + column // LANES) * panel, panel), steps)
+            for r in range(min(TILE_ROWS, n - top)):
+                target = out[top + r, column : column + WIDE]
+                for c in range(len(target)):
+                    target[c] += factor * np.float32(tile[r, c])
+
+
+@kernel
+def centre_and_mirror(gram: FloatArray) -> None:
+    """Turn the lower triangle of uncentred products into the whole Gram matrix of centred columns."""
+    n = len(gram)
+    means = np.zeros(n)
+    for i in range(n):
+        row, total = gram[i], 0.0
+        for j in range(i):
+            total += row[j]
+            means[j] += row[j]
+        means[i] += total + row[i]
+    grand = 0.0
+    for i in range(n):
+        grand += means[i] / n**2
+    for i in range(n):
+        means[i] = means[i] / n - grand / 2
+    for top in range(0, n, LANES):
+        bottom = min(top + LANES, n)
+        for i in range(top, bottom):
+            row = gram[i]
+            for j in range(i + 1):
+                row[j] -= means[i] + means[j]
+        for j in range(bottom):
+            for i in range(np.uint64(max(top, j)), np.uint64(bottom)):
+                gram[j, i] = gram[i, j]
