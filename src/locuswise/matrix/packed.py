@@ -113,8 +113,8 @@ class PackedMatrix(TiledMatrix):
 
 def pack(calls: NDArray[Any]) -> ByteArray:
     """Pack p × n calls, one row per variant. Anything but 0, 1 and 2 is missing."""
-    codes = np.ones((len(calls), -(-calls.shape[1] // 4) * 4), np.uint8)
-    codes[:, calls.shape[1] :] = 0
-    for copies, code in enumerate((3, 2, 0)):
-        codes[:, : calls.shape[1]][calls == copies] = code
-    return codes[:, ::4] | codes[:, 1::4] << 2 | codes[:, 2::4] << 4 | codes[:, 3::4] << 6
+    codes = np.zeros((len(calls), -(-calls.shape[1] // 4) * 4), np.uint8)
+    none, single, double = ((calls == copies).view(np.uint8) for copies in range(3))
+    codes[:, : calls.shape[1]] = 1 + 2 * none + single - double
+    # The product gathers the low two bits of each of a word's bytes in its top byte.
+    return ((codes.view("<u4") * np.uint32(0x01041040)) >> 24).astype(np.uint8)

@@ -1,0 +1,184 @@
+"""A trait fitted without the variant under test: linear or logistic, with or without a random effect."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from locuswise.arrays import FloatArray
+from locuswise.errors import ConvergenceError
+from locuswise.stats import logistic_kernels
+from locuswise.stats.linear import orthonormal_basis, residualise
+from locuswise.stats.logistic import fit_logistic, mean_and_weight
+from locuswise.stats.tails import log_p_values
+from locuswise.stats.whitening import Kinship, Whitening
+from locuswise.study import TraitType
+
+SADDLEPOINT_FROM = 2.0  # nearer the centre than this many standard deviations, the normal tail is as good
+
+_RATIOS = {"quantitative": (1e-3, 1e3), "binary": (1e-2, 50.0)}
+_CLOSE_ENOUGH = 0.05  # standard errors of the variance ratio
+
+
+@dataclass(frozen=True, eq=False)
+class NullModel:
+    """After whitening, every model is least squares: a variant x has the score `whiten(x) @ residual`, and the
+    information `‖whiten(x)‖²`, in units of the residual variance, which is 1 for a binary trait.
+
+    `basis` spans the whitened design. `ratio` is τ, the variance of the random effect over that of the residual.
+    `cases` and `predictor` (log odds, with the random effect) exist for a binary trait only.
+    """
+
+    whitening: Whitening
+    basis: FloatArray
+    residual: FloatArray
+    ratio: float = 0.0
+    cases: FloatArray | None = field(default=None, repr=False)
+    predictor: FloatArray | None = field(default=None, repr=False)
+
+    @classmethod
+    def whitened(cls, values: FloatArray, design: FloatArray, whitening: Whitening, ratio: float = 0.0) -> Self:
+        """Generalised least squares."""
+        both = whitening.apply(np.column_stack([design, values]))
+        basis = orthonormal_basis(both[:, :-1])
+        return cls(whitening, basis, residualise(both[:, -1], basis), ratio)
+
+    @property
+    def kind(self) -> TraitType:
+        return "quantitative" if self.cases is None else "binary"
+
+    @property
+    def dof(self) -> int:
+        """n − rank(design). The t-test of one more variable has one fewer."""
+        return self.basis.shape[0] - self.basis.shape[1]
+
+    @property
+    def heritability(self) -> float:
+        """h in σ²(hK + (1 − h)I)."""
+        return self.ratio / (1 + self.ratio)
+
+    def whiten(self, tile: FloatArray) -> FloatArray:
+        """Whiten variants, one in each row, and project the design out. The precision is the tile's."""
+        return residualise(self.whitening.apply(tile.T), self.basis).T
+
+    def project(self, tile: FloatArray) -> FloatArray:
+        """Px for each row x of `tile`, so that X'Px is one product with the genotypes."""
+        return self.whitening.transpose(self.whiten(tile).T).T
+
+    def directions(self, whitened: FloatArray) -> FloatArray:
+        """For a binary trait: how the linear predictor moves per unit effect of each row of `whitened`."""
+        assert self.whitening.before is not None
+        unrotated = replace(self.whitening, before=1 / self.whitening.before).transpose(whitened.T)
+        return np.ascontiguousarray(unrotated.T, np.float32)
+
+    def score_log_p(self, whitened: FloatArray, scores: FloatArray, information: FloatArray) -> FloatArray:
+        """For a binary trait: log p of the score test of each row of `whitened`, by saddlepoint in the tails."""
+        assert self.predictor is not None
+        statistics = scores / np.sqrt(information)
+        log_p = log_p_values(statistics)
+        far = np.abs(statistics) > SADDLEPOINT_FROM
+        log_p[far] = logistic_kernels.saddlepoint_rows(
+            self.predictor.astype(np.float32),
+            self.directions(whitened[far]),
+            scores[far].astype(np.float64),
+            information[far].astype(np.float64),
+        )
+        return log_p
+
+
+def fit_null(
+    values: FloatArray,
+    design: FloatArray,
+    *,
+    kind: TraitType = "quantitative",
+    weights: FloatArray | None = None,
+    kinship: Kinship | None = None,
+    start: float = 0.5,
+) -> NullModel:
+    """Fit a trait on a design that includes the intercept; redundant columns do no harm.
+
+    `weights` are a quantitative trait's inverse variances, up to a factor. With a `kinship`, the variance ratio τ is
+    estimated by REML from `start`; for a binary trait on the working response (Breslow & Clayton 1993).
+    """
+    design = orthonormal_basis(design)
+    if kind == "binary":
+        predictor = fit_logistic(values, design).predictor
+        if kinship is not None:
+            return _fit_logistic_mixed(values, design, predictor, kinship, start)
+        working, roots = _working_response(values, predictor)
+        return replace(NullModel.whitened(working, design, Whitening(roots)), cases=values, predictor=predictor)
+    before = None if weights is None else np.sqrt(weights)
+    if kinship is not None:
+        return _fit_linear_mixed(values, design, before, kinship, start)
+    return NullModel.whitened(values, design, Whitening(before))
+
+
+def _working_response(cases: FloatArray, predictor: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The response of a weighted least-squares step from `predictor`, and the roots of its weights."""
+    mean, weight = mean_and_weight(predictor)
+    return predictor + (cases - mean) / weight, np.sqrt(weight)
+
+
+def _fit_linear_mixed(
+    values: FloatArray, design: FloatArray, before: FloatArray | None, kinship: Kinship, ratio: float
+) -> NullModel:
+    """Newton's method in h = τ / (1 + τ), inside a shrinking bracket."""
+    values = residualise(values, design)  # a large mean would cost single precision its digits
+    smallest, largest = (bound / (1 + bound) for bound in _RATIOS["quantitative"])
+    low, high, share = 0.0, 1.0, float(np.clip(ratio / (1 + ratio), smallest, largest))
+    for _ in range(100):
+        ratio = share / (1 - share)
+        whitening, trace = kinship.whitening(ratio)
+        model = NullModel.whitened(values, design, replace(whitening, before=before), ratio)
+        slope, information = _restricted_likelihood_slope(model, trace, known_dispersion=False)
+        low, high = (share, high) if slope > 0 else (low, share)
+        proposal = float(np.clip(share + slope / information * (1 - share) ** 2, smallest, largest))
+        if slope**2 < _CLOSE_ENOUGH**2 * information or proposal == share or high - low < 1e-4:
+            return model
+        share = proposal if low < proposal < high else (low + high) / 2
+    raise ConvergenceError("the mixed model's heritability did not converge; try --correction loco.")
+
+
+def _fit_logistic_mixed(
+    cases: FloatArray, design: FloatArray, predictor: FloatArray, kinship: Kinship, ratio: float
+) -> NullModel:
+    """Penalised quasi-likelihood: each factorisation updates both the linear predictor and τ."""
+    smallest, largest = _RATIOS["binary"]
+    ratio, limit, last_step = float(np.clip(ratio, smallest, largest)), np.log(4), 0.0
+    for _ in range(200):
+        working, roots = _working_response(cases, predictor)
+        factors = roots.astype(kinship.matrix.dtype)
+        whitening, trace = Kinship(kinship.matrix * factors * factors[:, None]).whitening(ratio)
+        model = NullModel.whitened(working, design, replace(whitening, before=roots), ratio)
+        change = working - whitening.transpose(model.residual) / roots - predictor
+        change[roots < 1e-4] = 0  # samples that the covariates separate stay where they are
+        distance = np.abs(change).max()
+        predictor = predictor + change * min(1, 3 / max(distance, 3))
+        slope, information = _restricted_likelihood_slope(model, trace, known_dispersion=True)
+        step = np.log(np.clip(ratio + slope / information, smallest, largest) / ratio)
+        limit /= 2 if step * last_step < 0 else 1
+        settled = slope**2 < _CLOSE_ENOUGH**2 * information or min(abs(step), limit) < 1e-3
+        if settled and distance < 0.05:
+            return replace(model, cases=cases, predictor=predictor)
+        if not settled:
+            last_step = np.clip(step, -limit, limit)
+            ratio *= np.exp(last_step)
+    raise ConvergenceError("the logistic mixed model did not converge; try --correction loco.")
+
+
+def _restricted_likelihood_slope(model: NullModel, trace: float, *, known_dispersion: bool) -> tuple[float, float]:
+    """REML's derivative in τ, and its average information (Gilmour et al. 1995).
+
+    V = I + τK has the derivative (V − I) / τ, so both follow from the whitening alone. `trace` is that of V⁻¹.
+    """
+    whitening, residual = replace(model.whitening, before=None), model.residual
+    solved = whitening.transpose(np.column_stack([residual, model.basis]))
+    trace_of_projection = trace - np.sum(solved[:, 1:] ** 2)
+    moved = residual - residualise(whitening.apply(solved[:, 0]), model.basis)
+    dispersion, explained = 1.0, moved @ residual
+    information = moved @ moved
+    if not known_dispersion:
+        dispersion = residual @ residual / model.dof
+        information -= explained**2 / (residual @ residual)
+    slope = (explained / dispersion - (model.dof - trace_of_projection)) / (2 * model.ratio)
+    return float(slope), max(float(information / (2 * dispersion * model.ratio**2)), 1e-12)

@@ -1,0 +1,84 @@
+"""Make a quantitative trait fit for a t-test in the far tail, where skew and unequal variances break it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from locuswise.arrays import FloatArray, IntArray
+from locuswise.stats.linear import orthonormal_basis, residualise
+from locuswise.study import TraitType
+
+_CLEAR = 3.0  # standard errors by which a moment must be off before the trait is touched
+_LARGEST_LOG_WEIGHT = np.log(50)
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """A trait as it is tested: on the study's samples `rows`, with inverse variances `weights` if they differ."""
+
+    name: str
+    kind: TraitType
+    rows: IntArray
+    values: FloatArray
+    weights: FloatArray | None = None
+    rank_normalised: bool = False
+
+
+def stabilise(response: Response, design: FloatArray) -> Response:
+    """Weight samples where the variance depends on the design, and rank-normalise clearly non-normal residuals.
+
+    The fitted part and the residuals' scale are kept, so effects stay in the trait's units. Outliers hide unequal
+    variances, and unequal variances look like outliers, so both checks are repeated.
+    """
+    basis = orthonormal_basis(design)
+    values, roots, normalised = response.values, np.ones(len(basis)), False
+    for _ in range(2):
+        roots = roots / _spread(residualise(values * roots, orthonormal_basis(basis * roots[:, None])), basis)
+        weighted = orthonormal_basis(basis * roots[:, None])
+        residual = residualise(values * roots, weighted)
+        if _is_normal(residual):
+            break
+        scores = residualise(_normal_scores(residual), weighted)
+        scores *= np.linalg.norm(residual) / np.linalg.norm(scores)
+        values, normalised = values + (scores - residual) / roots, True
+    weights = None if np.all(roots == 1) else roots**2 * np.mean(roots**-2)
+    return Response(response.name, response.kind, response.rows, values, weights, normalised)
+
+
+def _is_normal(residual: FloatArray) -> bool:
+    """Light tails are no danger, so only skew and heavy tails count."""
+    n, standard = len(residual), residual / np.sqrt(np.mean(residual**2))
+    squares = standard**2
+    skew, kurtosis = squares @ standard / n, squares @ squares / n - 3
+    return bool(abs(skew) < _CLEAR * np.sqrt(6 / n) and kurtosis < _CLEAR * np.sqrt(24 / n))
+
+
+def _normal_scores(residual: FloatArray) -> FloatArray:
+    """Blom's scores. Ties, such as the zeros of a count, fall in a fixed shuffled order: shared scores stay skewed."""
+    from scipy.special import ndtri
+
+    n = len(residual)
+    order = np.lexsort((np.random.default_rng(0).permutation(n), np.round(residual / residual.std(), 9)))
+    scores = np.empty(n)
+    scores[order] = ndtri((np.arange(n) + 0.625) / (n + 0.25))
+    return scores
+
+
+def _spread(residual: FloatArray, basis: FloatArray) -> FloatArray:
+    """Each sample's standard deviation, up to a factor: log-linear in the columns on which it clearly depends.
+
+    Absolute residuals, unlike squares, are not ruled by a few outliers. `basis` starts with the intercept.
+    """
+    n = len(residual)
+    size = np.abs(residual) / np.sqrt(np.maximum(1 - np.sum(basis**2, axis=1), 0.1))
+    size /= size.mean()
+    clear = np.abs((size - 1) @ basis) > _CLEAR * size.std() + 1e-9
+    if not clear.any():
+        return np.ones(n)
+    chosen, log_spread = basis[:, clear | (np.arange(len(clear)) == 0)], np.zeros(n)
+    for _ in range(50):  # Fisher scoring of a gamma regression; any weights are valid, so it need not converge
+        step = chosen @ ((size * np.exp(-log_spread) - 1) @ chosen)
+        log_spread += step / max(1, np.abs(step).max())
+        if np.abs(step).max() < 1e-8:
+            break
+    return np.exp(np.clip(log_spread, -_LARGEST_LOG_WEIGHT / 2, _LARGEST_LOG_WEIGHT / 2))

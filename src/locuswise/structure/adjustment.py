@@ -1,0 +1,251 @@
+"""What every test of a study adjusts for: the chosen correction, each trait as it is tested, and its null models."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+
+from locuswise.arrays import BoolArray, FloatArray, IntArray
+from locuswise.errors import InputError
+from locuswise.stats.linear import orthonormal_basis, residualise
+from locuswise.stats.logistic import fit_logistic
+from locuswise.stats.null import NullModel, fit_null
+from locuswise.stats.response import Response, stabilise
+from locuswise.stats.whitening import Kinship
+from locuswise.structure.filters import TESTED, filter_variants
+from locuswise.structure.genome import Block
+from locuswise.structure.population import Scale, Structure
+from locuswise.structure.sex import FEMALE, MALE, UNKNOWN, has_sex_covariate, sample_sex
+from locuswise.study import Note, Study, Trait
+
+Correction = Literal["auto", "loco", "cpc", "psc", "lmm", "none"]
+Transform = Literal["auto", "none"]
+
+RELATED = 1.02  # the inflation left after PCs, above which `auto` takes the mixed model
+
+_FEWEST_DOF = 3
+_TRAITS_TO_SHARE_EIGENVECTORS = 6
+
+
+def adjust(
+    study: Study,
+    *,
+    correction: Correction = "auto",
+    n_pcs: int = 10,
+    scale: Scale = "standardize",
+    transform: Transform = "auto",
+) -> "Adjustment":
+    """Choose the correction for population structure, and prepare each trait for testing."""
+    for option, value, kind in (("correction", correction, Correction), ("scale", scale, Scale), ("transform", transform, Transform)):
+        if value not in get_args(kind):
+            raise InputError(f"--{option} must be one of {', '.join(get_args(kind))}, not {value!r}.")
+    if n_pcs < 0:
+        raise InputError(f"--pcs must be at least 0, not {n_pcs}.")
+    leave_out = correction in ("auto", "loco", "lmm")
+    structure = Structure(study, n_pcs=0 if correction == "none" else n_pcs, scale=scale, leave_out=leave_out)
+    if correction == "loco" and not structure.has_map:
+        raise InputError(
+            "--correction loco needs variants on at least two autosomes.\nGive a --map, or use --correction auto."
+        )
+    if correction != "auto":
+        return Adjustment(study, structure, correction, "It was asked for.", None, transform)
+    inflation = structure.relatedness(study.covariates)
+    left = (
+        f"After {len(inflation) - 1} principal components, relatedness would inflate the statistics of a fully "
+        f"heritable trait {inflation[-1]:.3f}-fold, "
+    )
+    if inflation[-1] > RELATED:
+        correction, reason = "lmm", left + f"which is above {RELATED}, so the mixed model is needed."
+    elif structure.has_map:
+        correction, reason = "loco", left + f"which is at most {RELATED}, so they are enough."
+    else:
+        correction, reason = "cpc", left + "so they are enough; with no map, each variant is left out of them in turn."
+    return Adjustment(study, structure, correction, reason, inflation, transform)
+
+
+@dataclass(frozen=True, eq=False)
+class Adjustment:
+    """`relatedness` is `Structure.relatedness` for 0, 1, 2, ... PCs, if `auto` chose the correction."""
+
+    study: Study
+    structure: Structure
+    correction: Correction
+    reason: str
+    relatedness: FloatArray | None
+    transform: Transform
+
+    @property
+    def has_map(self) -> bool:
+        return self.structure.has_map
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return self.structure.blocks
+
+    @property
+    def responses(self) -> tuple[Response, ...]:
+        """The traits that can be tested."""
+        return self._prepared[0]
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What was done to each trait, and why any was skipped."""
+        return self._prepared[1]
+
+    def with_traits(self, traits: Iterable[Trait]) -> Self:
+        """The same genotypes, covariates and structure, for other traits."""
+        return replace(self, study=replace(self.study, traits=tuple(traits)))
+
+    def restricted(self, response: Response, block: Block | None) -> Response | None:
+        """The trait in the samples in which `block` is tested, or None if it can't be.
+
+        That is every sample, except on a sex chromosome: X needs a known sex, Y males and W females.
+        """
+        if block is None or block.kind not in ("X", "Y", "W") or (block.kind == "X" and has_sex_covariate(self.study)):
+            return response
+        sex = self.sex[response.rows]
+        kept = sex != UNKNOWN if block.kind == "X" else sex == (MALE if block.kind == "Y" else FEMALE)
+        weights = None if response.weights is None else response.weights[kept]
+        subset = replace(response, rows=response.rows[kept], values=response.values[kept], weights=weights)
+        return None if _obstacle(subset, self.design(subset.rows, block)) else subset
+
+    def testable(self, response: Response) -> BoolArray:
+        """Which variants pass the filters in the samples in which this trait is tested on them."""
+        matrix = self.study.genotypes.matrix
+        _ = matrix.moments
+        passed = np.zeros(matrix.shape[1], bool)
+        for block in self.blocks:
+            if subset := self.restricted(response, block):
+                view = matrix.take(rows=subset.rows, columns=block.columns)
+                passed[block.columns] = filter_variants(view, self.study) == TESTED
+        return passed
+
+    def design(self, rows: IntArray, block: Block | None = None, *, pcs: bool = True) -> FloatArray:
+        """Covariates, sex on X, and PCs: without `block` under `loco` and `lmm`, else of all variants."""
+        columns = [self.study.covariates]
+        if block is not None and block.kind == "X" and not has_sex_covariate(self.study):
+            columns.append((self.sex == MALE)[:, None].astype(float))
+        if pcs:
+            columns.append(self.structure.pcs(block if self.correction in ("loco", "lmm") else None))
+        return np.column_stack([part[rows] for part in columns])
+
+    def null(self, response: Response, block: Block | None = None, extra: FloatArray | None = None) -> NullModel:
+        """The null model of a trait, as `restricted` gives it for `block`. `extra` covariates have its rows."""
+        return self.nulls([response], block, [extra])[0]
+
+    def nulls(
+        self,
+        responses: Sequence[Response],
+        block: Block | None = None,
+        extras: Sequence[FloatArray | None] | None = None,
+    ) -> list[NullModel]:
+        """`null` for several traits. Those with the same samples share what they can, so this is quicker."""
+        extras = extras or [None] * len(responses)
+        starts = self._whole_genome_ratios if self.correction == "lmm" else {}
+        return self._fit(responses, block, extras, starts)
+
+    def _fit(
+        self,
+        responses: Sequence[Response],
+        block: Block | None,
+        extras: Sequence[FloatArray | None],
+        starts: dict[str, float],
+    ) -> list[NullModel]:
+        models: dict[int, NullModel] = {}
+        for members in group_by_rows(responses):
+            rows = responses[members[0]].rows
+            design, plain = self.design(rows, block), None
+            kinship = self._kinship(rows, block) if self.correction == "lmm" else None
+            for i in members:
+                response, extra = responses[i], extras[i]
+                unweighted = response.kind == "quantitative" and response.weights is None
+                if plain and unweighted and extra is None:
+                    models[i] = replace(plain, residual=residualise(response.values, plain.basis))
+                    continue
+                models[i] = fit_null(
+                    response.values,
+                    design if extra is None else np.column_stack([design, extra]),
+                    kind=response.kind,
+                    weights=response.weights,
+                    kinship=kinship,
+                    start=starts.get(response.name, 0.5),
+                )
+                if unweighted and extra is None and kinship is None:
+                    plain = models[i]
+        return [models[i] for i in range(len(responses))]
+
+    def _kinship(self, rows: IntArray, block: Block | None) -> Kinship:
+        """The last one is kept, with its eigenvectors, for callers that go through the traits of one block."""
+        last = self._last_kinship.get("last")
+        if last is None or last[0] is not block or not np.array_equal(last[1], rows):
+            self._last_kinship.clear()
+            whole = self.structure.kinship(block)
+            users = sum(r.kind == "quantitative" and np.array_equal(r.rows, rows) for r in self.responses)
+            matrix = whole if len(rows) == len(whole) else whole.take(rows, axis=0).take(rows, axis=1)
+            last = (block, rows, Kinship(matrix, shared=users >= _TRAITS_TO_SHARE_EIGENVECTORS))
+            self._last_kinship["last"] = last
+        return last[2]
+
+    @cached_property
+    def sex(self) -> IntArray:
+        """`sex.MALE`, `FEMALE` or `UNKNOWN` for each sample."""
+        on_x = [block.columns for block in self.blocks if block.kind == "X"]
+        return sample_sex(self.study.genotypes, max(on_x, key=len, default=np.empty(0, int)))
+
+    @cached_property
+    def _last_kinship(self) -> dict[str, tuple[Block | None, IntArray, Kinship]]:
+        return {}
+
+    @cached_property
+    def _whole_genome_ratios(self) -> dict[str, float]:
+        """Where every fit of a trait starts, so that it takes a step or two, and does not depend on earlier fits."""
+        ratios = {}
+        for members in group_by_rows(self.responses):
+            for response in (self.responses[i] for i in members):
+                ratios[response.name] = self._fit([response], None, [None], {})[0].ratio
+        return ratios
+
+    @cached_property
+    def _prepared(self) -> tuple[tuple[Response, ...], tuple[Note, ...]]:
+        responses, notes = [], []
+        for trait in self.study.traits:
+            response = Response(trait.name, trait.kind, trait.rows, trait.values[trait.rows])
+            design = self.design(response.rows)
+            if obstacle := _obstacle(response, design):
+                notes.append(Note("traits", f"{trait.name} was skipped: {obstacle}."))
+                continue
+            if self.transform == "auto" and trait.kind == "quantitative" and self.study.genotypes.ploidy:
+                response = stabilise(response, design)
+            if response.rank_normalised:
+                notes.append(Note("traits", f"{trait.name}: its residuals were not normal, and were rank-normalised."))
+            if response.weights is not None:
+                notes.append(Note("traits", f"{trait.name}: its variance differs between samples, which were weighted."))
+            responses.append(response)
+        if notes and not responses:
+            raise InputError("\n  ".join(["no trait can be tested.", *(note.message for note in notes)]))
+        return tuple(responses), tuple(notes)
+
+
+def group_by_rows(responses: Sequence[Response]) -> list[list[int]]:
+    """The indices of traits that have the same samples."""
+    groups: dict[Any, list[int]] = {}
+    for i, response in enumerate(responses):
+        groups.setdefault(response.rows.tobytes(), []).append(i)
+    return list(groups.values())
+
+
+def _obstacle(response: Response, design: FloatArray) -> str | None:
+    """Why no variant can be tested."""
+    n, values = len(response.rows), response.values
+    if n < design.shape[1] + _FEWEST_DOF:
+        return f"{n} samples are too few for {design.shape[1]} covariates and principal components; lower --pcs"
+    if np.ptp(values) == 0:
+        return "it does not vary"
+    basis = orthonormal_basis(design)
+    if response.kind == "binary":
+        explained = np.all(fit_logistic(values, basis).predictor * (2 * values - 1) > 0)
+    else:
+        explained = np.std(residualise(values - values.mean(), basis)) < 1e-7 * np.std(values)
+    return "the covariates and principal components explain it entirely" if explained else None

@@ -1,0 +1,87 @@
+"""The leading eigenpairs of a large symmetric matrix."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh
+
+from locuswise.arrays import FloatArray
+from locuswise.errors import ConvergenceError
+
+SPARE = 22  # vectors iterated beyond those wanted: convergence depends on the gap to the last of them
+
+_TOLERANCE = 1e-3  # bounds each vector's angle to the true leading subspace
+_BLOCKS_BEFORE_RESTART = 10
+
+
+class Spectrum(NamedTuple):
+    """Eigenvalues in descending order, and their eigenvectors as columns."""
+
+    values: FloatArray
+    vectors: FloatArray
+
+    def leading(self, count: int) -> "Spectrum":
+        """The first `count` pairs in double precision, but none whose eigenvalue is 0 up to rounding."""
+        noise = 100 * np.finfo(self.values.dtype).eps * self.values[:1].sum()
+        count = min(count, int(np.sum(self.values > noise)))
+        vectors = self.vectors[:, :count].astype(np.float64)
+        largest = vectors[np.argmax(np.abs(vectors), axis=0), np.arange(count)]
+        return Spectrum(self.values[:count].astype(np.float64), vectors * np.sign(largest))
+
+
+def leading_eigenpairs(matrix: FloatArray, count: int, start: FloatArray | None = None) -> Spectrum:
+    """At least `count` converged pairs (or all n), followed by rougher ones that make a good `start` next time."""
+    n, width = len(matrix), count + SPARE
+    if n > 2 * _BLOCKS_BEFORE_RESTART * width:
+        if start is None:
+            start = np.random.default_rng(0).standard_normal((n, width))
+        return block_lanczos(lambda rows: rows @ matrix, start.astype(matrix.dtype), count)
+    if 4 * width < n:
+        values, vectors = eigh(matrix, subset_by_index=(n - width, n - 1), check_finite=False)
+    else:
+        values, vectors = eigh(matrix, driver="evd", check_finite=False)
+    return Spectrum(values[::-1], vectors[:, ::-1])
+
+
+def block_lanczos(multiply: Callable[[FloatArray], FloatArray], start: FloatArray, count: int) -> Spectrum:
+    """Thick-restart block Lanczos with full reorthogonalisation. `multiply` maps vectors, one in each row."""
+    n, width = start.shape
+    capacity = _BLOCKS_BEFORE_RESTART * width
+    basis, images = np.empty((2, capacity, n), start.dtype)
+    projected = np.empty((capacity, capacity), start.dtype)
+    rng = np.random.default_rng(0)
+    block, size = _orthonormal_rows(start.T, basis[:0], rng), 0
+    for step in range(1, 1000):
+        new, size = slice(size, size + width), size + width
+        basis[new], images[new] = block, multiply(block)
+        projected[new, :size] = images[new] @ basis[:size].T
+        block = _orthonormal_rows(images[new] - projected[new, :size] @ basis[:size], basis[:size], rng)
+        if size < capacity and step % 4:
+            continue
+        values, mixing = eigh(projected[:size, :size], driver="evd", check_finite=False)
+        values, mixing = values[::-1], np.ascontiguousarray(mixing[:, ::-1].T)
+        residuals = mixing[:count] @ images[:size] - values[:count, None] * (mixing[:count] @ basis[:size])
+        allowed = _TOLERANCE * (values[:count] - values[width - 1]) + 30 * np.finfo(start.dtype).eps * values[0]
+        if np.all(np.linalg.norm(residuals, axis=1) <= allowed):
+            return Spectrum(values[:width], (mixing[:width] @ basis[:size]).T)
+        if size == capacity:
+            size = 2 * width
+            basis[:size], images[:size] = mixing[:size] @ basis, mixing[:size] @ images
+            projected[:size, :size] = np.diag(values[:size])
+    raise ConvergenceError("the principal components did not converge; try fewer with --pcs.")
+
+
+def _orthonormal_rows(rows: FloatArray, basis: FloatArray, rng: np.random.Generator) -> FloatArray:
+    """Orthonormal rows that are orthogonal to `basis`. Random ones replace directions that `rows` has run out of."""
+    for _ in range(4):
+        wide = rows.astype(np.float64)
+        squares, directions = np.linalg.eigh(wide @ wide.T)
+        spent = squares <= 1e-12 * squares[-1]
+        rows = ((directions / np.sqrt(np.where(spent, 1, squares))).T @ wide).astype(rows.dtype)
+        rows[spent] = rng.standard_normal((spent.sum(), rows.shape[1]))
+        overlap = rows @ basis.T
+        rows -= overlap @ basis
+        if squares[0] > 1e-8 * squares[-1] and np.abs(overlap).max(initial=0) < 1e-4:
+            break
+    return rows

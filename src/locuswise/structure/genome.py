@@ -1,0 +1,95 @@
+"""Cut the variants into the blocks that are left out in turn: chromosomes, or pools of small scaffolds."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from locuswise.arrays import IntArray
+from locuswise.errors import InputError
+from locuswise.structure.sex import sex_from_heterozygosity
+from locuswise.study import Genotypes
+
+Kind = Literal["autosome", "unplaced", "X", "Y", "W", "MT"]
+
+_MOST_CHROMOSOMES = 50  # beyond this many, small ones are pooled
+_POOLS = 20
+_KINDS: dict[str, Kind] = {"X": "X", "Z": "X", "Y": "Y", "W": "W", "M": "MT", "MT": "MT"}
+_UNPLACED = {"0", "UN", "U", "NA", ".", ""}
+_PSEUDOAUTOSOMAL = {"XY", "PAR1", "PAR2"}
+_HUMAN_CODES = {"23": "X", "24": "Y", "25": "XY", "26": "MT"}
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Variants, by their ascending index in the input, that share an adjustment.
+
+    Only autosomes enter PCs and kinship: an unplaced variant may lie on the very chromosome that is left out.
+    """
+
+    label: str
+    columns: IntArray
+    kind: Kind = "autosome"
+
+
+def natural_key(label: str) -> list[str | int]:
+    """Sorts `chr2` before `chr10`."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", label))]
+
+
+def split_genome(genotypes: Genotypes) -> tuple[Block, ...]:
+    """Blocks that cover the variants that the reader kept, autosomes first. With no map, those are one block."""
+    index = pl.int_range(pl.len(), dtype=pl.Int64).alias("index")
+    read = genotypes.variants.select(pl.col("chromosome").fill_null(""), index, "note").filter(pl.col("note").is_null())
+    groups = read.group_by("chromosome").agg("index")
+    if groups.is_empty():
+        raise InputError("every variant was skipped or excluded.\nCheck --chr, --extract and a VCF's FILTER column.")
+    columns = np.split(groups["index"].explode().to_numpy(), np.cumsum(groups["index"].list.len().to_numpy())[:-1])
+    members = dict(sorted(zip(groups["chromosome"], columns, strict=True), key=lambda pair: natural_key(pair[0])))
+    kinds = _classify(members, genotypes)
+    blocks = [Block(label, members[label], kinds[label]) for label in members]
+    autosomes = [block for block in blocks if block.kind == "autosome"]
+    unplaced = [block for block in blocks if block.kind == "unplaced"]
+    others = [block for block in blocks if block.kind not in ("autosome", "unplaced")]
+    if len(autosomes) < 2 or _size(unplaced) > _size(autosomes):
+        label = autosomes[0].label if len(autosomes) == 1 and not unplaced else ""
+        return (merge(autosomes + unplaced, label), *others) if autosomes or unplaced else tuple(others)
+    return (*_pool(autosomes), *others, *unplaced)
+
+
+def merge(blocks: list[Block], label: str = "") -> Block:
+    """One autosomal block of several."""
+    return Block(label, np.sort(np.concatenate([block.columns for block in blocks]), kind="stable"))
+
+
+def _size(blocks: list[Block]) -> int:
+    return sum(len(block.columns) for block in blocks)
+
+
+def _classify(members: dict[str, IntArray], genotypes: Genotypes) -> dict[str, Kind]:
+    names = {label: label.upper().removeprefix("CHR").lstrip("_") for label in members}
+    by_name = {name: members[label] for label, name in names.items()}
+    # PLINK writes the human X as 23, which in cattle is an autosome. On an X, some samples are never heterozygous.
+    if "23" in by_name and not {"X", "27"} & by_name.keys():
+        sex = sex_from_heterozygosity(genotypes, by_name["23"])
+        if np.mean(sex == 1) > 0.05 and np.mean(sex == 0) < 0.05:
+            names = {label: _HUMAN_CODES.get(name, name) for label, name in names.items()}
+    special = dict(_KINDS) | dict.fromkeys(_UNPLACED, "unplaced") | dict.fromkeys(_PSEUDOAUTOSOMAL, "X")
+    if {"IX", "XI"} <= by_name.keys():  # Roman numerals, as in yeast
+        del special["X"]
+    return {label: special.get(name, "autosome") for label, name in names.items()}  # type: ignore[misc]
+
+
+def _pool(autosomes: list[Block]) -> list[Block]:
+    if len(autosomes) <= _MOST_CHROMOSOMES:
+        return autosomes
+    target = _size(autosomes) / _POOLS
+    pooled = [block for block in autosomes if len(block.columns) >= target / 2]
+    small = [block for block in autosomes if len(block.columns) < target / 2]
+    pool_of = np.cumsum([0] + [len(block.columns) for block in small])[:-1] // target
+    for pool in np.unique(pool_of):
+        chosen = [small[i] for i in np.flatnonzero(pool_of == pool)]
+        pooled.append(merge(chosen, f"{chosen[0].label}..{chosen[-1].label}") if len(chosen) > 1 else chosen[0])
+    return pooled
