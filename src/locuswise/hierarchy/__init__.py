@@ -1,0 +1,7 @@
+"""Trees of variables, tests of their groups, and the procedures that control the family-wise error over them."""
+
+from locuswise.hierarchy.tables import HierarchyResult
+from locuswise.hierarchy.testing import AdjustOver, Settings, Test, hierarchical_test, test_adjusted
+from locuswise.hierarchy.walk import Procedure
+
+__all__ = ["AdjustOver", "HierarchyResult", "Procedure", "Settings", "Test", "hierarchical_test", "test_adjusted"]

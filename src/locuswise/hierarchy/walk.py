@@ -27,7 +27,7 @@ class GroupTest(Protocol):
         """Marks the variables that groups may hold."""
 
     def weight(self, members: IntArray) -> FloatArray:
-        """The group's claim on the level, which adds up over its parts: its size, or one count for each sample split."""
+        """The group's claim on the level, which adds up over its parts: its size, or a count for each sample split."""
 
     def p_value(self, members: IntArray, share: FloatArray) -> float:
         """The group's p-value divided by its share of the level, and at most 1. `share` is shaped like a weight."""
@@ -110,3 +110,8 @@ def _children(outcome: Outcome, test: GroupTest) -> list[Outcome]:
         parts = [(node, node.members[test.testable[node.members]]) for node in parts[0][0].children]
         parts = [(node, members) for node, members in parts if len(members)]
     return [Outcome(node, members, test.weight(members), outcome) for node, members in parts if len(parts) > 1]
+
+
+def fingerprint(members: IntArray) -> int:
+    """A key by which a test can remember a group, whatever the order of its members."""
+    return hash(np.sort(members).astype(np.int64, copy=False).tobytes())

@@ -58,12 +58,12 @@ class Genes:
         return names + (f" and {len(inside) - _MOST_NAMED} more" if len(inside) > _MOST_NAMED else "")
 
     def _on(self, chromosome: str) -> pl.DataFrame | None:
-        key = _key(chromosome)
+        key = chromosome_key(chromosome)
         return self._by_chromosome.get(key, self._by_chromosome.get(_PLINK_CODES.get(key, key)))
 
     @cached_property
     def _by_chromosome(self) -> dict[str, pl.DataFrame]:
-        keys = {label: _key(label) for label in self.table["chromosome"].unique()}
+        keys = {label: chromosome_key(label) for label in self.table["chromosome"].unique()}
         keyed = self.table.with_columns(pl.col("chromosome").replace(keys))
         return {str(key): part for (key,), part in keyed.partition_by("chromosome", as_dict=True).items()}
 
@@ -87,7 +87,8 @@ def read_genes(path: PathLike | Genes) -> Genes:
     return Genes(spans.agg(pl.min("start"), pl.max("end"), pl.first("name")).drop("identifier"), path)
 
 
-def _key(chromosome: str) -> str:
+def chromosome_key(chromosome: str) -> str:
+    """The same for `1`, `chr1` and `Chr01`."""
     label = re.sub(r"^(CHR(OMOSOME)?_?)?(0+(?=\d))?", "", chromosome.upper())
     return "M" if label == "MT" else label
 

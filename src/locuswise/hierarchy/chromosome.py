@@ -1,0 +1,199 @@
+"""One trait on one chromosome, with whatever lies elsewhere removed: the first step of the leave-out test."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+
+import numpy as np
+
+from locuswise.arrays import BoolArray, FloatArray, IntArray
+from locuswise.association.scores import scores
+from locuswise.hierarchy.conditioning import EXPLAINED, Evidence, Verdict, forward_selection, leave_out, simes
+from locuswise.matrix import Matrix
+from locuswise.parallel import map_blocks, slices
+from locuswise.stats.linear import orthonormal_basis, residualise
+from locuswise.stats.null import NullModel
+from locuswise.stats.response import Response
+from locuswise.structure.adjustment import Adjustment, group_by_rows
+from locuswise.structure.genome import Block
+
+_CANDIDATES = 1024  # for the forward selection among the other chromosomes
+_BATCH_ENTRIES = 1 << 22  # traits × variants scored in one pass
+_CACHED_ENTRIES = 1 << 23  # of a chromosome's Gram matrix
+_LINEAR_CHI_SQUARE = 20  # up to here, one step from the null model fits a variant's effect on a binary trait
+_SADDLEPOINTS = 32
+
+
+class Chromosomes:
+    """Builds each `Chromosome` of a study's traits. `testable` has a mask over the variants for each trait."""
+
+    def __init__(self, adjustment: Adjustment, testable: Sequence[BoolArray]) -> None:
+        self.adjustment, self.testable = adjustment, testable
+        self.matrix = adjustment.study.genotypes.matrix
+        self.block_of = np.empty(self.matrix.shape[1], np.int16)
+        for index, block in enumerate(adjustment.blocks):
+            self.block_of[block.columns] = index
+        self._any_trait = np.logical_or.reduce(testable)
+
+    def build(self, block_index: int, traits: Sequence[int]) -> Iterator[tuple[int, "Chromosome"]]:
+        """One block for each of these traits that has a variant to test there."""
+        adjustment, block = self.adjustment, self.adjustment.blocks[block_index]
+        columns = block.columns[self._any_trait[block.columns]]
+        responses = {
+            trait: response
+            for trait in traits
+            if self.testable[trait][columns].any()
+            and (response := adjustment.restricted(adjustment.responses[trait], block))
+        }
+        for batch in self._batches(responses, len(columns)):
+            chosen = [responses[trait] for trait in batch]
+            view = _View(self.matrix.take(columns=columns).take(rows=chosen[0].rows))
+            extras = [self._covariates(self.elsewhere[trait][block_index], chosen[0].rows) for trait in batch]
+            nulls = adjustment.nulls(chosen, block, extras)
+            scored = scores(view.matrix, nulls)
+            usable = scored.informative & [self.testable[trait][columns] for trait in batch]
+            for i, trait in enumerate(batch):
+                rows = lru_cache(max(16, _CACHED_ENTRIES // len(columns)))(partial(view.gram_row, nulls[i]))
+                evidence = Evidence(
+                    scored.score[i] * usable[i], scored.information[i] * usable[i], rows, *_residual(nulls[i])
+                )
+                model = _Model(adjustment, chosen[i], block, extras[i], nulls[i])
+                yield trait, Chromosome(columns, view.matrix, model, evidence, scored.total[i].copy())
+
+    @cached_property
+    def elsewhere(self) -> dict[int, list[IntArray]]:
+        """For each trait and block, the variants that forward selection takes among the *other* blocks alone.
+
+        Selecting once and dropping a block's own picks won't do: the others were chosen to suit those.
+        """
+        adjustment, picks = self.adjustment, {}
+        if not adjustment.has_map:
+            return dict.fromkeys(range(len(self.testable)), [np.empty(0, np.intp)] * len(adjustment.blocks))
+        for batch in self._batches(dict(enumerate(adjustment.responses)), self.matrix.shape[1]):
+            responses = [adjustment.responses[trait] for trait in batch]
+            matrix, nulls = self.matrix.take(rows=responses[0].rows), adjustment.nulls(responses)
+            # A cheap screen: the score's variance as if the samples were exchangeable.
+            pulled = np.column_stack([null.whitening.transpose(null.residual) for null in nulls])
+            rough = np.square(matrix.crossprod(pulled * np.sqrt(len(pulled)) / np.linalg.norm(pulled, axis=0))).T
+            rough /= np.maximum(matrix.moments.sum_squares, 1e-200)
+            picked = map_blocks(
+                lambda job: self._select(*job), [(matrix, *job) for job in zip(batch, nulls, rough, strict=True)]
+            )
+            picks.update(zip(batch, picked, strict=True))
+        return picks
+
+    def _select(self, matrix: Matrix, trait: int, null: NullModel, rough: FloatArray) -> list[IntArray]:
+        blocks, testable = self.adjustment.blocks, self.testable[trait]
+        count = np.count_nonzero(testable)
+        candidates = np.flatnonzero(testable & (rough > 0.75 * np.log(max(count, 1))))
+        candidates = candidates[np.array([block.kind not in ("Y", "W") for block in blocks])[self.block_of[candidates]]]
+        candidates = candidates[np.argsort(-rough[candidates], kind="stable")[:_CANDIDATES]]
+        if not len(candidates):
+            return [candidates] * len(blocks)
+        tile = null.whiten(matrix.centred(candidates, np.float32))
+        evidence = Evidence(
+            (tile @ null.residual.astype(np.float32)).astype(float),
+            np.einsum("ij,ij->i", tile, tile).astype(float),
+            lru_cache(None)(lambda variant: (tile @ tile[variant]).astype(float)),
+            *_residual(null),
+        )
+        block_of, entry = self.block_of[candidates], evidence.entry(count)
+        everywhere = forward_selection(evidence, block_of >= 0, entry)
+        # Where none of a block's variants is picked, leaving it out changes no step.
+        return [
+            candidates[forward_selection(evidence, block_of != i, entry) if i in block_of[everywhere] else everywhere]
+            for i in range(len(blocks))
+        ]
+
+    def _covariates(self, variants: IntArray, rows: IntArray) -> FloatArray | None:
+        return self.matrix.take(columns=variants).take(rows=rows).centred(slice(None)).T if len(variants) else None
+
+    def _batches(self, responses: dict[int, Response], width: int) -> Iterator[list[int]]:
+        """Traits with the same samples. A mixed model whose whitening is its own comes alone, as that is n × n."""
+        traits, mixed = list(responses), self.adjustment.correction == "lmm"
+        for places in group_by_rows(list(responses.values())):
+            alone = [traits[i] for i in places if mixed and responses[traits[i]].kind == "binary"]
+            together = [traits[i] for i in places if traits[i] not in alone]
+            size = max(8, _BATCH_ENTRIES // max(width, len(responses[traits[places[0]]].rows) * 4))
+            yield from (together[part] for part in slices(len(together), size))
+            yield from ([trait] for trait in alone)
+
+
+@dataclass(frozen=True)
+class _Model:
+    """A null model, and what it takes to fit it again with more covariates."""
+
+    adjustment: Adjustment
+    response: Response
+    block: Block
+    extra: FloatArray | None
+    null: NullModel
+
+    def extended(self, more: FloatArray) -> NullModel:
+        extra = more if self.extra is None else np.column_stack([self.extra, more])
+        return self.adjustment.null(self.response, self.block, extra)
+
+
+class _View:
+    """A chromosome's variants in some samples, shared by the traits that have those."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix = matrix
+        self._rotated: tuple[FloatArray, FloatArray] | None = None
+
+    def gram_row(self, null: NullModel, variant: int) -> FloatArray:
+        """X'Px for one variant x."""
+        whitening, (n, m) = null.whitening, self.matrix.shape
+        if whitening.after is None or whitening.before is not None or whitening.rotation is None or m > n:
+            whitened = null.whiten(self.matrix.centred(slice(variant, variant + 1)))
+            return self.matrix.crossprod(whitening.transpose(whitened.T))[:, 0]
+        # Many traits share this rotation, and the rotated variants are fewer numbers than it is.
+        if self._rotated is None or self._rotated[0] is not whitening.rotation:
+            tile = self.matrix.centred(slice(None), whitening.rotation.dtype)
+            self._rotated = whitening.rotation, whitening.rotate(tile.T).T
+        rotated = self._rotated[1]
+        whitened = residualise(rotated[variant] * whitening.after, null.basis)
+        return (rotated @ (whitened * whitening.after).astype(rotated.dtype)).astype(float)
+
+
+class Chromosome:
+    """The evidence on the variants `columns` of one block for one trait. `total` is their information with no design."""
+
+    def __init__(self, columns: IntArray, matrix: Matrix, model: _Model, evidence: Evidence, total: FloatArray) -> None:
+        self.columns, self.matrix, self.evidence, self.total = columns, matrix, evidence, total
+        self.response = model.response
+        self._null_given = lru_cache(4)(partial(_null_given, model, matrix))
+
+    def places(self, members: IntArray) -> IntArray:
+        """Where some of the study's variants are among this block's."""
+        return np.searchsorted(self.columns, members)
+
+    def p_value(self, members: IntArray, limit: float) -> float:
+        """The leave-out test of a group of this block's variants, or infinity if the p-value is above `limit`."""
+        group = self.places(members)
+        verdict = leave_out(self.evidence, group, limit)
+        if verdict.p_value > limit:
+            return np.inf
+        return self._by_saddlepoint(group, verdict) if self.response.kind == "binary" else verdict.p_value
+
+    def _by_saddlepoint(self, group: IntArray, verdict: Verdict) -> float:
+        """The search takes a binary trait's scores as normal, and effects as small. Redo its deciding test without."""
+        strong = tuple(sorted(j for j, chi_square in verdict.given.items() if chi_square > _LINEAR_CHI_SQUARE))
+        weak = np.array([j for j in verdict.given if j not in strong], np.intp)
+        group = group[verdict.gain[group] > 0]
+        leaders = group[np.argsort(-verdict.gain[group])[:_SADDLEPOINTS]]
+        null = self._null_given(strong)
+        whitened = null.whiten(self.matrix.centred(np.r_[weak, leaders]))
+        basis = orthonormal_basis(whitened[: len(weak)].T)
+        left = residualise(whitened[len(weak) :].T, basis).T
+        information = np.einsum("ij,ij->i", left, left)
+        kept = information > EXPLAINED * self.evidence.information[leaders]
+        return simes(np.exp(null.score_log_p(left[kept], left[kept] @ null.residual, information[kept])), len(group))
+
+
+def _null_given(model: _Model, matrix: Matrix, variants: tuple[int, ...]) -> NullModel:
+    return model.extended(matrix.centred(np.array(variants)).T) if variants else model.null
+
+
+def _residual(null: NullModel) -> tuple[float | None, int]:
+    return None if null.kind == "binary" else float(null.residual @ null.residual), null.dof

@@ -1,0 +1,187 @@
+"""Regression on a few variants at a time, from scores and rows of a Gram matrix alone, and the leave-out search."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc, ndtri, stdtr, stdtrit
+
+from locuswise.arrays import BoolArray, FloatArray, IntArray
+
+RIVAL_P_VALUE = 1e-3  # χ² = 10.8
+PROXY_R_SQUARED = 0.1
+EXPLAINED = 1e-5  # a variant with less of its variance left is a combination of those conditioned on
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """For m variants X and a trait y, both whitened and with the design projected out.
+
+    `score` is X'y, `information` the diagonal of X'X (0 for a variant to ignore), and `gram_row(j)` its j-th row.
+    `sum_squares` is y'y on `dof` degrees of freedom, or None where the variance is known to be 1: for a binary trait.
+    """
+
+    score: FloatArray
+    information: FloatArray
+    gram_row: Callable[[int], FloatArray]
+    sum_squares: float | None
+    dof: int
+
+    def critical(self, p_value: float) -> float:
+        """The χ² or t² with this two-sided p-value."""
+        return float(ndtri(p_value / 2) if self.sum_squares is None else stdtrit(self.dof - 1, p_value / 2)) ** 2
+
+    def entry(self, count: int) -> float:
+        """The χ² from which one of `count` variants enters a forward selection: that of p = 1 / count.
+
+        With few samples it is higher, since each chance entry then shifts the residual enough to bring on another.
+        """
+        return self.critical(min(1, self.dof / 1000) / count)
+
+    @cached_property
+    def thresholds(self) -> tuple[float, float, float, float]:
+        """The χ² of a rival anywhere, the χ² of a rival that is near, the r² that makes it near, and that of a proxy.
+
+        A chromosome of up to 1,000 variants is all near. In a longer one, about that many are.
+        """
+        count = max(2, np.count_nonzero(self.information))
+        rival = self.critical(RIVAL_P_VALUE)
+        near = ndtri(min(1, min(1000, 3 * self.dof) / count) / 2) ** 2 / self.dof
+        # With few samples, some of many variants are correlated with any other by chance alone.
+        return max(rival, self.entry(count)), rival, near, max(PROXY_R_SQUARED, 3 * np.log(count) / self.dof)
+
+
+class Regression:
+    """The evidence for each variant given those added so far, kept up by a Cholesky factor that grows by a row.
+
+    `gain` is the sum of squares that each variant would explain, and `added` maps those added to their χ² on entry.
+    """
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+        self._floor = EXPLAINED * evidence.information
+        self._factor = np.empty((8, len(evidence.score)))
+        self._sum_squares = evidence.sum_squares
+        self._score, self._information = evidence.score, evidence.information
+        self.added: dict[int, float] = {}
+        self._refresh()
+
+    @property
+    def dof(self) -> int:
+        """Of the t-test of one more variant."""
+        return self._evidence.dof - len(self.added) - 1
+
+    @property
+    def saturated(self) -> bool:
+        """Whether half of the degrees of freedom are spent."""
+        return len(self.added) >= self.dof
+
+    def add(self, variant: int) -> None:
+        count = len(self.added)
+        if count == len(self._factor):
+            self._factor = np.concatenate([self._factor, np.empty_like(self._factor)])
+        row = self._partial_row(variant)
+        pivot = np.sqrt(max(row[variant], self._floor[variant]))
+        row = np.divide(row, pivot, out=self._factor[count])
+        loading = self._score[variant] / pivot
+        self.added[variant] = float(self.chi_square(self.gain[variant]))
+        self._score = self._score - loading * row
+        self._information = self._information - row * row
+        self._information[variant] = 0
+        if self._sum_squares is not None:
+            self._sum_squares -= loading**2
+        self._refresh()
+
+    def strongest(self, candidates: BoolArray) -> tuple[int, float]:
+        """The candidate most associated with the trait, and its χ²."""
+        gains = self.gain * candidates
+        best = int(gains.argmax())
+        return best, float(self.chi_square(gains[best]))
+
+    def r_squared(self, variant: int) -> FloatArray:
+        """Every variant's squared partial correlation with this one."""
+        shared: FloatArray = np.square(self._partial_row(variant)) * self._precision * self._precision[variant]
+        return shared
+
+    def chi_square(self, gain: FloatArray) -> FloatArray:
+        """The square of the t or z statistic of a variant that explains `gain`."""
+        if self._sum_squares is None or self._evidence.sum_squares is None:
+            return gain
+        # The floor keeps a perfect fit's rounding errors from passing for evidence.
+        return gain * self.dof / np.maximum(self._sum_squares - gain, EXPLAINED * self._evidence.sum_squares)
+
+    def simes(self, group: IntArray, limit: float) -> float:
+        """Simes' p-value for the group's variants: exact up to `limit`, and otherwise some value above that."""
+        count = np.count_nonzero(self._precision[group])
+        if not count:
+            return 1.0
+        chi_square = self.chi_square(self.gain[group])
+        bonferroni = min(1.0, count * float(self._tail(chi_square.max())))
+        # The p-value that decides is no larger than the result, and most are too large to be worth computing.
+        deciding = chi_square[chi_square >= ndtri(min(limit, bonferroni) / 2) ** 2]
+        return min(bonferroni, simes(self._tail(deciding), count)) if len(deciding) > 1 else bonferroni
+
+    def _tail(self, chi_square: FloatArray) -> FloatArray:
+        p: FloatArray = chdtrc(1, chi_square) if self._sum_squares is None else 2 * stdtr(self.dof, -(chi_square**0.5))
+        return p
+
+    def _partial_row(self, variant: int) -> FloatArray:
+        factor = self._factor[: len(self.added)]
+        return self._evidence.gram_row(variant) - factor[:, variant] @ factor
+
+    def _refresh(self) -> None:
+        self._precision = (self._information > self._floor) / np.maximum(self._information, 1e-200)
+        self.gain = self._score * self._score * self._precision
+
+
+class Verdict(NamedTuple):
+    """A group's p-value, with the regression's `added` and `gain` when it was reached."""
+
+    p_value: float
+    given: dict[int, float]
+    gain: FloatArray
+
+
+def simes(smallest: FloatArray, count: int) -> float:
+    """Simes' combination of `count` p-values, from the smallest of them."""
+    return float((np.sort(smallest) * count / np.arange(1, len(smallest) + 1)).min(initial=1))
+
+
+def forward_selection(evidence: Evidence, candidates: BoolArray, entry: float) -> list[int]:
+    """Add the strongest candidate for as long as its χ² exceeds `entry`."""
+    regression = Regression(evidence)
+    while not regression.saturated:
+        best, chi_square = regression.strongest(candidates)
+        if chi_square <= entry:
+            break
+        regression.add(best)
+    return list(regression.added)
+
+
+def leave_out(evidence: Evidence, group: IntArray, limit: float) -> Verdict:
+    """The least significant that the group looks, given the variants outside it that could explain it.
+
+    Those are added one at a time: a rival, which is associated with the trait, or else a proxy, which is correlated
+    with the group's lead. The search stops once the p-value is above `limit`.
+    """
+    anywhere, nearby, near, proxy = evidence.thresholds
+    regression = Regression(evidence)
+    outside = evidence.information > 0
+    outside[group] = False
+    worst = Verdict(-1.0, {}, regression.gain)
+    while not regression.saturated:
+        chosen, chi_square = regression.strongest(outside)
+        if chi_square <= anywhere:
+            if (p_value := regression.simes(group, limit)) > worst.p_value:
+                worst = Verdict(p_value, dict(regression.added), regression.gain)
+            if p_value > limit or not outside.any():
+                return worst
+            r_squared = regression.r_squared(int(group[regression.gain[group].argmax()])) * outside
+            if chi_square > nearby:
+                chosen, chi_square = regression.strongest(r_squared > near)
+            if chi_square <= nearby and r_squared[chosen := int(r_squared.argmax())] <= proxy:
+                return worst
+        regression.add(chosen)
+    return Verdict(1.0, {}, regression.gain)

@@ -1,0 +1,53 @@
+"""A group's lead variant, and the share of the trait's variance that it explains, less the winner's curse."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from locuswise.arrays import IntArray
+from locuswise.hierarchy.chromosome import Chromosome
+from locuswise.hierarchy.conditioning import Regression
+
+
+class Explained(NamedTuple):
+    """`chi_square` is the lead's. `significant` says whether that alone would have had the group reported."""
+
+    chi_square: float
+    lead: int
+    r_squared: float
+    significant: bool
+
+
+def explain(chromosome: Chromosome, members: IntArray, level: float) -> Explained:
+    """Add up what the group's lead explains, and each further member that is significant at `level` given those."""
+    evidence, response = chromosome.evidence, chromosome.response
+    inside = np.zeros(len(chromosome.columns), bool)
+    inside[chromosome.places(members)] = True
+    regression, critical = Regression(evidence), evidence.critical(level)
+    lead, strength = variant, chi_square = regression.strongest(inside)
+    if strength == 0:
+        return Explained(0.0, int(members[0]), 0.0, False)
+    r_squared = 0.0
+    while not regression.added or (chi_square > critical and not regression.saturated):
+        share = regression.gain[variant] / len(response.values)
+        if response.kind == "quantitative":  # from the whitened samples back to the trait's own variance
+            share *= chromosome.matrix.moments.sum_squares[variant] / chromosome.total[variant] / response.values.var()
+        r_squared += share * non_centrality(chi_square, min(critical, chi_square)) / chi_square
+        regression.add(variant)
+        variant, chi_square = regression.strongest(inside)
+    return Explained(strength, int(chromosome.columns[lead]), float(r_squared), strength > critical)
+
+
+def non_centrality(chi_square: float, critical: float) -> float:
+    """Estimate μ² from z² ~ N(μ, 1)², which is only seen because it is above `critical`.
+
+    The mean under the likelihood conditional on that selection, shifted so that far from the threshold it is the
+    unbiased z² − 1.
+    """
+    z, threshold = np.sqrt(chi_square), np.sqrt(critical)
+    if z > threshold + 10:
+        return chi_square - 1
+    means = np.linspace(-threshold - 6, z + 6, 400)
+    log_likelihood = -((z - means) ** 2) / 2 - np.logaddexp(log_ndtr(means - threshold), log_ndtr(-means - threshold))
+    return max(0.0, float(np.average(means**2, weights=np.exp(log_likelihood - log_likelihood.max()))) - 2)

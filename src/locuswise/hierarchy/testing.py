@@ -1,0 +1,207 @@
+"""The hierarchical test of one study, from its adjustment to its tables."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from locuswise.arrays import BoolArray
+from locuswise.errors import InputError
+from locuswise.hierarchy import trees
+from locuswise.hierarchy.chromosome import Chromosomes
+from locuswise.hierarchy.layout import Layout, Tree
+from locuswise.hierarchy.leave_out import Guarded, LeaveOut
+from locuswise.hierarchy.tables import HierarchyResult, Tabulation
+from locuswise.hierarchy.twins import Twins
+from locuswise.hierarchy.walk import GroupTest, Outcome, Procedure, walk
+from locuswise.io.arrays import as_study
+from locuswise.io.genes import Genes, read_genes
+from locuswise.io.text import PathLike
+from locuswise.parallel import map_blocks, using_threads
+from locuswise.progress import stage
+from locuswise.structure.adjustment import Adjustment, Correction, Transform, adjust, group_by_rows
+from locuswise.structure.population import Scale
+from locuswise.study import MAX_MISSING, Note
+
+Test = Literal["auto", "leave-out", "multi-split", "desparsified", "ridge"]
+AdjustOver = Literal["study", "trait"]
+
+SPLITS = 50
+
+
+def hierarchical_test(
+    X: Any,
+    y: Any,
+    *,
+    covariates: Any = None,
+    test: Test = "auto",
+    alpha: float = 0.05,
+    adjust_over: AdjustOver = "study",
+    procedure: Procedure = "inheritance",
+    tree: Tree = "ld",
+    genes: PathLike | Genes | None = None,
+    n_splits: int = SPLITS,
+    seed: int = 0,
+    correction: Correction = "auto",
+    n_pcs: int = 10,
+    scale: Scale = "standardize",
+    transform: Transform = "auto",
+    trait_type: str | None = None,
+    maf: float | None = None,
+    max_missing: float = MAX_MISSING,
+    threads: int | None = None,
+) -> HierarchyResult:
+    """Find the smallest groups of variables that are associated with each trait given all the other variables.
+
+    `X` is n × p: `Genotypes`, an array, a data frame or a sparse matrix. `y` is one trait or several. The chance of any
+    false group is at most `alpha`, over all traits together or for each (`adjust_over`). `test` is the group test:
+    by default leave-out for genotypes with a map, and multi-split otherwise. `tree` is "ld", "position", a SciPy
+    linkage of the variables, or their labels with a column for each level from the coarsest, such as pathway and gene.
+    `genes` is a GFF3, GTF or BED file. The options from `correction` on are those of `scan`.
+    """
+    with using_threads(threads):
+        study = as_study(X, y, covariates=covariates, trait_type=trait_type, maf=maf, max_missing=max_missing)
+        return test_adjusted(
+            adjust(study, correction=correction, n_pcs=n_pcs, scale=scale, transform=transform),
+            test=test,
+            alpha=alpha,
+            adjust_over=adjust_over,
+            procedure=procedure,
+            tree=tree,
+            genes=genes,
+            n_splits=n_splits,
+            seed=seed,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The options of `hierarchical_test` that come after the adjustment."""
+
+    test: Test = "auto"
+    alpha: float = 0.05
+    adjust_over: AdjustOver = "study"
+    procedure: Procedure = "inheritance"
+    tree: Tree = "ld"
+    genes: PathLike | Genes | None = None
+    n_splits: int = SPLITS
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, kind in ("test", Test), ("adjust_over", AdjustOver), ("procedure", Procedure):
+            if (value := getattr(self, name)) not in get_args(kind):
+                raise InputError(
+                    f"--{name.replace('_', '-')} must be one of {', '.join(get_args(kind))}, not {value!r}."
+                )
+        if not 0 < self.alpha < 1:
+            raise InputError(f"--alpha must lie between 0 and 1, not {self.alpha}.")
+        if self.n_splits < 1 or self.seed < 0:
+            raise InputError("the number of splits must be at least 1, and --seed at least 0.")
+
+    def resolved_test(self, adjustments: Sequence[Adjustment]) -> Test:
+        mapped = all(adjustment.has_map for adjustment in adjustments)
+        if self.test == "leave-out" and not mapped:
+            raise InputError(
+                "--test leave-out needs variants on at least two autosomes.\nGive a --map, or use --test auto."
+            )
+        if self.test != "auto":
+            return self.test
+        genotypes = all(adjustment.study.genotypes.ploidy for adjustment in adjustments)
+        return "leave-out" if mapped and genotypes else "multi-split"
+
+    def share(self, traits: int) -> float:
+        """Each trait's share of the level."""
+        return 1 / traits if self.adjust_over == "study" else 1.0
+
+    def walk(self, tree: trees.Node, test: GroupTest, share: float) -> Outcome:
+        return walk(tree, test, alpha=self.alpha, procedure=self.procedure, share=share)
+
+    def annotation(self, layout: Layout) -> Genes | None:
+        if self.genes is None:
+            return None
+        genes = read_genes(self.genes)
+        genes.check_covers(name for name in layout.chromosomes.names if name)
+        return genes
+
+
+def test_adjusted(adjustment: Adjustment, **options: Any) -> HierarchyResult:
+    """`hierarchical_test` of every trait of an adjusted study. `options` are the fields of `Settings`."""
+    settings = Settings(**options)
+    name, genotypes = settings.resolved_test([adjustment]), adjustment.study.genotypes
+    layout = Layout(genotypes.variants, settings.tree)
+    genes = settings.annotation(layout)
+
+    testable = testable_variants(adjustment)
+    tested = np.logical_or.reduce(testable)
+    blocks = [layout.in_map_order(block.columns[tested[block.columns]]) for block in adjustment.blocks]
+    twins = Twins.none(len(tested)) if layout.is_users else Twins.find(genotypes.matrix, np.concatenate(blocks))
+    blocks = [block[twins.distinct[block]] for block in blocks]
+    tree, branches = layout.build(blocks, partial(trees.profiles, genotypes.matrix), has_map=adjustment.has_map)
+
+    share = settings.share(len(testable))
+    chromosomes = Chromosomes(adjustment, [mask & twins.distinct for mask in testable])
+    local = [LeaveOut(chromosomes, trait, settings.alpha * share) for trait in range(len(testable))]
+    if name == "leave-out":
+        _rehearse(chromosomes, branches, local, settings, share)
+    tabulation = Tabulation(layout, twins, genes)
+    for response, test, own in zip(
+        adjustment.responses, group_tests(name, adjustment, local, settings), local, strict=True
+    ):
+        tabulation.add(response.name, settings.walk(tree, test, share), own.explained)
+        own.open.clear()
+    copies = Note("variants", "Variants identical to another were tested as one with it.", len(twins.copies))
+    return tabulation.result(name, [copies] * bool(copies.count))
+
+
+test_adjusted.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it wherever it is imported
+
+
+def testable_variants(adjustment: Adjustment) -> list[BoolArray]:
+    """For each trait, the variants that pass the filters in its samples."""
+    masks: dict[int, BoolArray] = {}
+    for traits in group_by_rows(adjustment.responses):
+        masks |= dict.fromkeys(traits, adjustment.testable(adjustment.responses[traits[0]]))
+    if not any(mask.any() for mask in masks.values()):
+        raise InputError("no variant varies and passes the filters.\nLower --maf, or raise --max-missing.")
+    return [masks[trait] for trait in range(len(masks))]
+
+
+def group_tests(name: Test, adjustment: Adjustment, local: list[LeaveOut], settings: Settings) -> Iterator[GroupTest]:
+    """A test for each trait, made when its turn comes."""
+    if name == "leave-out":
+        return iter(local)
+    from locuswise.hierarchy.joint import joint_tests
+
+    masks = [own.testable for own in local]
+    return map(Guarded, joint_tests(name, adjustment, masks, settings.n_splits, settings.seed), local)
+
+
+def _rehearse(
+    chromosomes: Chromosomes, branches: list[trees.Node], tests: list[LeaveOut], settings: Settings, share: float
+) -> None:
+    """Walk each chromosome alone, for all traits at once, so that the real walks find their answers remembered.
+
+    The traits then share each pass over the genotypes, and only a few chromosomes' models are ever in memory.
+    """
+    totals = [np.count_nonzero(test.testable) for test in tests]
+
+    def rehearse(block: int) -> None:
+        for trait, chromosome in chromosomes.build(block, range(len(tests))):
+            test, branch = tests[trait], branches[block]
+            test.open[block] = chromosome
+            fraction = np.count_nonzero(test.testable[branch.members]) / totals[trait]
+            for outcome in settings.walk(branch, test, share * fraction).descendants():
+                if outcome.smallest:
+                    test.explained(outcome.members)
+            test.open.pop(block, None)
+
+    _ = chromosomes.elsewhere
+    if chromosomes.adjustment.correction != "lmm":
+        map_blocks(rehearse, range(len(branches)), label="Testing groups")
+        return
+    with stage("Testing groups", len(branches)) as advance:  # each block takes n × n, and BLAS has the threads
+        for block in range(len(branches)):
+            rehearse(block)
+            advance()
