@@ -73,13 +73,13 @@ def as_genotypes(X: Any) -> Genotypes:
         if ids is None and X.shape[1] and len(X) and isinstance(X.iloc[0, 0], str):
             ids, X = pl.Series([str(label) for label in X.iloc[:, 0]]), X.iloc[:, 1:]
         X, names = X.to_numpy(na_value=np.nan) if X.isna().any(axis=None) else X.to_numpy(), [str(name) for name in X]
-    return array_genotypes(X, ids, names)
+    return _store(X, ids, names)
 
 
-def array_genotypes(X: Any, ids: Texts | None = None, names: Texts | None = None, source: object = "X") -> Genotypes:
+def _store(X: Any, ids: Texts | None, names: Texts | None, source: str = "X") -> Genotypes:
     """Store an n × p array or sparse matrix. Only 0/1, or only 0/1/2, makes it genotypes."""
     sparse = hasattr(X, "tocsc")
-    values = X.tocsc() if sparse else _numeric(X, source)
+    values: Any = X.tocsc(copy=True) if sparse else _numeric(X, source)
     if values.ndim != 2:
         raise InputError(
             f"{source} has the shape {values.shape}. Give it a row for each sample and a column for each variable."
@@ -188,8 +188,8 @@ def _align(
     if not ids or not genotypes.labelled:
         if variables and len(variables[0].values) != n:
             raise InputError(
-                f"{name} has {len(variables[0].values):,} rows, but X has {n:,} samples. Give one row for each, with NaN "
-                "where a value is missing, or label both with sample IDs."
+                f"{name} has {len(variables[0].values):,} rows, but X has {n:,} samples. Give one row for each, "
+                "with NaN where a value is missing, or label both with sample IDs."
             )
         return variables
     # The join compares the values of repeated samples, for which a hash of each row will do.
@@ -204,7 +204,7 @@ def _pop_ids(columns: dict[str, pl.Series], genotypes: Genotypes) -> dict[str, p
     """Take out the columns that label a frame's rows: those named as IDs are, or text that matches the samples."""
     if len(columns) < 2:
         return {}
-    names = Table("", list(columns), pl.Series(dtype=pl.String), np.arange(0))
+    names = Table.named(list(columns))
     known = genotypes.samples["sample"].implode()
     found = {"FID": names.find(*FAMILY), "IID": names.find(*INDIVIDUAL, *ID_WORDS)}
     if found["IID"] is None:
@@ -223,9 +223,8 @@ def _variable(name: str, column: pl.Series) -> Variable:
         labels = column.clone().scatter(np.flatnonzero(is_missing(column)), None)
         if (numbers := labels.cast(pl.Float64, strict=False)).drop_nulls().n_unique() > MOST_CODED_LEVELS:
             words = labels.filter(numbers.is_null()).drop_nulls()
-            raise InputError(
-                f'"{name}" holds numbers as text{f", and {preview(words)}" if len(words) else ""}. Convert it to numbers.'
-            )
+            strays = f", and {preview(words)}" if len(words) else ""
+            raise InputError(f'"{name}" holds numbers as text{strays}. Convert it to numbers.')
         return Variable.from_labels(name, labels)
     values = column.cast(pl.Float64).to_numpy()
     if np.isinf(values).any():

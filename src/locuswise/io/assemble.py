@@ -78,8 +78,9 @@ def _restrict(trait: Trait, design: Design, covariates: Sequence[Variable], note
         lacking = preview(each.name for each in covariates if np.isnan(each.values[observed]).any())
         if 2 * lost > observed.sum():
             raise InputError(
-                f'{lost:,} of the {observed.sum():,} samples with the trait "{trait.name}" lack a covariate ({lacking}). '
-                "Fill in the values, choose other columns with --covar-name, or state a subset with --keep."
+                f'{lost:,} of the {observed.sum():,} samples with the trait "{trait.name}" lack a covariate '
+                f"({lacking}). Fill in the values, choose other columns with --covar-name, "
+                "or state a subset with --keep."
             )
         notes.append(Note("samples", f"{trait.name}: {lost:,} samples are left out for lack of {lacking}", lost))
     values = trait.values[observed & design.complete]

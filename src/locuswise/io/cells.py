@@ -9,6 +9,7 @@ import polars as pl
 from locuswise.arrays import BoolArray, FloatArray
 
 MISSING = ("", "na", "nan", ".", "#n/a", "n/a", "<na>", "null", "#nv")
+CODES = (-9, -999)  # missing, unless they lie among the values
 
 DecimalMark = Literal[".", ","]
 _GROUPED = r"^[-+]?[1-9]\d{0,2}%s\d{3}$"  # 1.234 and 1,234 mean different numbers in different countries

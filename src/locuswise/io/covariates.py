@@ -33,7 +33,7 @@ def build_design(variables: Sequence[Variable], analysed: BoolArray) -> Design:
     for variable in variables:
         complete &= ~np.isnan(variable.values)
     used = complete & analysed
-    columns = [("intercept", np.ones(len(used)))]
+    columns: list[tuple[str, FloatArray]] = [("intercept", np.ones(len(used)))]
     for variable in variables if used.any() else ():
         columns += [(variable.name, variable.values)] if variable.levels is None else _indicators(variable, used, notes)
         check_limit("covariates", len(columns), "The model")
@@ -65,7 +65,7 @@ def _indicators(variable: Variable, used: BoolArray, notes: list[Note]) -> list[
 
 def _independent(values: FloatArray) -> BoolArray:
     """Keep the intercept, and each column that the kept ones before it do not determine."""
-    keep = np.arange(values.shape[1]) == 0
+    keep: BoolArray = np.arange(values.shape[1]) == 0
     if not len(values):
         return keep
     centred = values - values[0]  # exactly 0 for a constant

@@ -4,12 +4,12 @@ from typing import Literal
 
 from locuswise.errors import InputError
 
-Quantity = Literal["samples", "variants", "traits", "covariates", "characters in a line"]
+Quantity = Literal["samples", "variants", "columns", "covariates", "characters in a line"]
 
 LIMITS: dict[Quantity, int] = {
     "samples": 5_000_000,
     "variants": 500_000_000,
-    "traits": 100_000,
+    "columns": 100_000,  # of a table of traits or covariates
     "covariates": 5_000,
     "characters in a line": 1 << 27,
 }

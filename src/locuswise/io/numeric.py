@@ -1,26 +1,201 @@
-"""Genotypes or measurements in a table of numbers, with the samples in rows or in columns."""
+"""Genotypes or measurements in a table of numbers, with the samples in rows or in columns. Rtab is one such table."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from locuswise.io.cells import parse_numbers
-from locuswise.io.rows import Rows
-from locuswise.matrix import Matrix
-from locuswise.study import Genotypes
+from locuswise.arrays import ByteArray, IntArray
+from locuswise.errors import InputError
+from locuswise.io.cells import CODES, parse_numbers
+from locuswise.io.labels import sample_labels, variant_labels
+from locuswise.io.limits import check_limit
+from locuswise.io.maps import CHROMOSOME, POSITION, VARIANT
+from locuswise.io.rows import Rows, cells_of
+from locuswise.io.samples import FAMILY, ID_WORDS, INDIVIDUAL
+from locuswise.io.store import Store, are_calls, block_size, blocks_of
+from locuswise.io.table import Table
+from locuswise.io.text import preview, reading_parquet, suffix
+from locuswise.parallel import slices
+from locuswise.study import MIN_FREQUENCY, Genotypes, Note
+
+_EFFECT, _OTHER = ("effect_allele", "counted"), ("other_allele",)
+# Columns that may come before the numbers, as in PLINK's .raw and .traw.
+_OF_SAMPLES = (*FAMILY, *INDIVIDUAL, "PAT", "MAT", "SEX", "PHENOTYPE")
+_OF_VARIANTS = (*VARIANT, *CHROMOSOME, *POSITION, *_EFFECT, *_OTHER, "cM", "ALT", "REF")
+_SUMMARIES = ("total", "totals", "sum", "grand total", "mean", "average")
 
 
-def from_values(matrix: Matrix, samples: pl.DataFrame, variants: pl.DataFrame, largest: float | None) -> Genotypes:
-    ploidy = None if largest is None else max(1, int(largest))
-    return Genotypes(matrix, samples, variants, ploidy, default_min_frequency=0.0)
+class _Grid(NamedTuple):
+    """A table as it is laid out: the labels down its side, the names across its top, and its values row by row."""
+
+    labels: Table
+    names: Sequence[str]
+    store: Store
 
 
-def read_numeric(rows: Rows, known: pl.Series | None) -> Genotypes:
-    ids, blocks = [], []
+def read_numeric(rows: Rows, sample_ids: pl.Series | None) -> Genotypes:
+    """Read a text table or a sheet. `sample_ids`, which may hold other text too, tell which side has the samples."""
+    count = _count_labels(rows.header)
+    names, store = rows.header[count:], Store(len(rows.header) - count, "reals")
+    if not names:
+        raise InputError(
+            f"{rows.path} is not in a known genotype format: as a table, it has no columns of numbers. Give a .bed, "
+            ".pgen, VCF, BCF, BGEN, HapMap or k-mer file, or a table with a header and IDs in its first column."
+        )
+    check_limit("variants", len(names), rows.path)
+    lines: list[IntArray] = [np.arange(0)]
+    labels: list[str] = []
     for batch in rows.batches():
-        w = len(rows.header)
-        ids.append(batch.cells.gather_every(w))
-        blocks.append(parse_numbers(batch.cells).values.reshape(-1, w)[:, 1:])
-    from locuswise.io.arrays import array_genotypes
+        parts = [text.split("\t", count) for text in batch.texts]
+        tails = [part.pop() for part in parts]
+        lines.append(batch.lines)
+        labels += (cell.strip() for part in parts for cell in part)
+        check_limit("variants", len(labels) // count, rows.path)
+        if (calls := _single_digits(tails, len(names))) is not None:
+            store.add_calls(calls)
+            continue
+        table = Table(str(rows.path), names, cells_of(tails), batch.lines, separator=rows.separator)
+        values, words = table.numbers(None)
+        if words.any():
+            problem = "is not a number. Write NA for a missing value; only the first column may hold IDs."
+            raise table.error(int(np.argmax(words)), None, problem)
+        store.add(values.reshape(-1, len(names)))
+    table = Table(str(rows.path), rows.header[:count], pl.Series(labels, dtype=pl.String), np.concatenate(lines))
+    return _orient(rows.path, _Grid(table, names, store), sample_ids)
 
-    return array_genotypes(np.concatenate(blocks), pl.concat(ids).to_list(), rows.header[1:])
+
+def read_parquet(path: Path, sample_ids: pl.Series | None) -> Genotypes:
+    """Read a Parquet table, a few columns at a time."""
+    with reading_parquet(path):
+        schema = pl.read_parquet_schema(path)
+        header = sorted(schema, key=lambda name: name != "__index_level_0__")  # pandas puts its index last
+        count = _count_labels(header)
+        labels = pl.read_parquet(path, columns=header[:count], glob=False).cast(pl.String).fill_null("")
+        names, store = header[count:], Store(len(labels), "reals")
+        if words := [
+            name for name in names if not schema[name].is_numeric() and schema[name] not in (pl.Boolean, pl.Null)
+        ]:
+            raise InputError(f"{path} has columns that are not numbers: {preview(words)}. Only the first may hold IDs.")
+        # Each read parses the footer again, which is long in a wide file.
+        for part in slices(len(names), max(16 * block_size(len(labels)), len(names) // 16)):
+            frame = pl.read_parquet(path, columns=names[part], glob=False)
+            for block in slices(frame.width, block_size(len(labels))):
+                values = frame[:, block].to_numpy().T.astype(np.float64)
+                if np.isinf(values).any():
+                    raise InputError(f"{path} holds an infinite value. Correct it, or make it null.")
+                store.add(values)
+    cells = pl.Series(labels.to_numpy().ravel().tolist(), dtype=pl.String)
+    table = Table(str(path), header[:count], cells, np.arange(len(labels)) + 1)
+    return _orient(path, _Grid(table, names, store), sample_ids, by_column=True)
+
+
+def _count_labels(header: Sequence[str]) -> int:
+    """How many columns come before the numbers."""
+    first = [Table.named([name]) for name in header[:8]]
+    # R and pandas may write row numbers before the IDs.
+    start = int(len(first) > 1 and not header[0] and first[1].find(*ID_WORDS, *INDIVIDUAL, *VARIANT) is not None)
+    if not first or (first[start].find(*_OF_SAMPLES) is None and first[start].find(*_OF_VARIANTS, "ID") is None):
+        return start + 1
+    words = _OF_SAMPLES if first[start].find(*_OF_SAMPLES) is not None else _OF_VARIANTS
+    return next((at for at in range(start + 1, len(first)) if first[at].find(*words) is None), len(first))
+
+
+def _single_digits(tails: Sequence[str], width: int) -> ByteArray | None:
+    """The fast path for rows of 0, 1, 2 and NA."""
+    text = np.frombuffer(("\t".join(tails).replace("NA", ".") + "\t").encode(), np.uint8)
+    if len(text) != 2 * width * len(tails):
+        return None
+    calls = text[::2] - ord("0")
+    # The rows hold one tab for each cell, so these can only be in the other places.
+    return calls.reshape(-1, width) if ((calls <= 2) | (text[::2] == ord("."))).all() else None
+
+
+def _orient(path: Path, grid: _Grid, sample_ids: pl.Series | None, *, by_column: bool = False) -> Genotypes:
+    """Label the matrix. With `by_column`, the store has a "variant" for each of the names instead."""
+    labels, names, store = grid
+    if not len(labels) or not names:
+        raise InputError(f"{path} has a header but no values. Export it again.")
+    column = labels.find(*INDIVIDUAL, *VARIANT, *ID_WORDS) or 0
+    down, across = labels.column(column), pl.Series(names, dtype=pl.String)
+    if down[-1].casefold() in _SUMMARIES or names[-1].casefold() in _SUMMARIES:
+        raise InputError(f"{path} ends in a row or a column of totals. Remove it.")
+    rtab = suffix(path) == ".rtab"
+    samples_down = not rtab and _samples_are_rows(labels, down, across, sample_ids)
+    if samples_down:
+        samples = sample_labels(path, down, _optional(labels, FAMILY), _optional(labels, ("SEX",)))
+        variants = pl.DataFrame({"variant": across})
+    else:
+        samples, variants = sample_labels(path, across), _describe(labels, down)
+    if rtab:
+        variants = variants.with_columns(effect_allele=pl.lit("present"), other_allele=pl.lit("absent"))
+    _check_ids(path, samples)
+    store, notes = _without_codes(store if samples_down == by_column else store.transposed())
+    ploidy = None if not store.calls_only else 2 if store.has_two else 1
+    genotypes = Genotypes(store.finish(), samples, variant_labels(path, variants), ploidy, notes)
+    return replace(genotypes, default_min_frequency=MIN_FREQUENCY if rtab else 0.0)
+
+
+def _samples_are_rows(labels: Table, down: pl.Series, across: pl.Series, sample_ids: pl.Series | None) -> bool:
+    named_variants = labels.find(*VARIANT, *CHROMOSOME) is not None
+    if sample_ids is None:
+        return not named_variants
+    in_rows, in_columns = (int(side.unique().is_in(sample_ids.implode()).sum()) for side in (down, across))
+    if 2 * min(in_rows, in_columns) < max(in_rows, in_columns) and (
+        not in_rows or not in_columns or not _numbers(down, across)
+    ):
+        return in_rows > in_columns
+    if not in_rows + in_columns or named_variants or labels.find(*INDIVIDUAL, *ID_WORDS) is not None:
+        return not named_variants
+    raise InputError(
+        f"{labels.source} has sample IDs both in its header and in its first column, so the samples could be either. "
+        'Name the first column "sample" or "variant".'
+    )
+
+
+def _numbers(*sides: pl.Series) -> bool:
+    """Whether all labels are numbers, which match each other by chance."""
+    return not any(parse_numbers(side).words.any() for side in sides)
+
+
+def _optional(labels: Table, names: Sequence[str]) -> pl.Series | None:
+    return None if (column := labels.find(*names)) is None else labels.column(column)
+
+
+def _describe(labels: Table, names: pl.Series) -> pl.DataFrame:
+    """What the columns before the numbers say of each variant."""
+    position = labels.find(*POSITION)
+    counted = _optional(labels, _EFFECT)
+    return pl.DataFrame(
+        {
+            "variant": names,
+            "chromosome": _optional(labels, CHROMOSOME),
+            "base_pair_location": None if position is None else labels.positions(position),
+            "effect_allele": counted,
+            "other_allele": None if counted is None else _optional(labels, (*_OTHER, "ALT")),
+        }
+    )
+
+
+def _check_ids(path: Path, samples: pl.DataFrame) -> None:
+    if (samples["sample"] == "").any():
+        raise InputError(f"{path} has a sample with no ID. Name it, or remove its row or column.")
+    if len(twice := samples.filter(samples.select("family", "sample").is_duplicated())):
+        raise InputError(
+            f'{path} has the sample "{preview(twice["sample"][:1])}" more than once. '
+            "The first column and the header must hold the IDs of the samples and variants, each sample once."
+        )
+
+
+def _without_codes(store: Store) -> tuple[Store, tuple[Note, ...]]:
+    """Among nothing but calls, -9 and -999 mark missing ones."""
+    if store.calls_only or not all(are_calls(block[~np.isin(block, CODES)]) for block in blocks_of(store.finish())):
+        return store, ()
+    calls, count = Store(store.finish().shape[0], "reals"), 0
+    for block in blocks_of(store.finish()):
+        count += int(np.count_nonzero(block < 0))
+        calls.add(np.where(block < 0, np.nan, block))
+    return calls, (Note("variants", f"-9 or -999 is read as a missing call {count:,} times", count),)

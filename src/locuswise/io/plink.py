@@ -1,7 +1,6 @@
 """PLINK 1 files: .bed, .bim and .fam."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +8,8 @@ import polars as pl
 
 from locuswise.arrays import ByteArray
 from locuswise.errors import InputError
-from locuswise.io.cells import parse_numbers
 from locuswise.io.labels import sample_labels, variant_labels
 from locuswise.io.limits import check_limit
-from locuswise.io.rows import BLANKS
 from locuswise.io.table import Table, read_table
 from locuswise.io.text import PathLike, reading
 from locuswise.matrix import PackedMatrix
@@ -23,9 +20,10 @@ _FAM = ("FID", "IID", "PAT", "MAT", "SEX")
 _BIM = ("chromosome", "variant", "centimorgans", "base_pair_location", "effect_allele", "other_allele")
 
 
-def companion(path: Path, extension: str) -> Path:
-    """The file of the same name with another extension, in the same case."""
-    return path.with_suffix(extension.upper() if path.suffix.isupper() else extension)
+def companion(path: Path, *extensions: str) -> Path:
+    """The file of the same name with the first of the extensions that exists, in either case."""
+    names = [path.with_name(path.stem + case(each)) for each in extensions for case in (str.lower, str.upper)]
+    return next((name for name in names if name.exists()), names[0])
 
 
 def read_bed(path: Path) -> Genotypes:
@@ -36,26 +34,33 @@ def read_bed(path: Path) -> Genotypes:
         cause = "is in the old sample-major layout" if magic == b"\x6c\x1b\x00" else "is not a PLINK .bed file"
         raise InputError(f"{path} {cause if size else 'is empty'}. Write it again with plink2 --make-bed.")
     samples = listed_in(read_fam(companion(path, ".fam")))
+    width = -(-len(samples) // 4)
+    check_limit("variants", size // width, path)
     variants = read_bim(companion(path, ".bim"))
-    shape = len(variants), -(-len(samples) // 4)
-    if size != (expected := len(MAGIC) + shape[0] * shape[1]):
+    if size != (expected := len(MAGIC) + len(variants) * width):
         raise InputError(
-            f"{path} has {size:,} bytes, but the {len(samples):,} samples of its .fam and the {len(variants):,} variants "
-            f"of its .bim need {expected:,}. One of the three is truncated or from another data set: copy them again."
+            f"{path} has {size:,} bytes, but the {len(samples):,} samples of its .fam and the "
+            f"{len(variants):,} variants of its .bim need {expected:,}. "
+            "One of the three is truncated or from another data set: copy them again."
         )
-    data = np.asarray(np.memmap(path, np.uint8, "r", len(MAGIC), shape))
-    return Genotypes(PackedMatrix(data, len(samples)), samples, variants, ploidy=2)
+    return Genotypes(
+        PackedMatrix(map_bed(path, len(samples), len(variants)), len(samples)), samples, variants, ploidy=2
+    )
+
+
+def map_bed(path: Path, n_samples: int, n_variants: int) -> ByteArray:
+    return np.asarray(np.memmap(path, np.uint8, "r", len(MAGIC), (n_variants, -(-n_samples // 4))))
 
 
 def read_fam(path: Path) -> Table:
     """A .fam, or a .psam, with PLINK 2's column names."""
-    table = read_table(path, BLANKS)
+    table = read_table(path, plain=True)
     if table.header[0].upper() in ("#FID", "#IID"):
         return table
     if len(table.header) < len(_FAM):
         raise InputError(
-            f"{path}, line {table.header_line}: {len(table.header)} fields, but a .fam has six: family, sample, father, "
-            "mother, sex and trait. Write it again with plink2 --make-bed."
+            f"{path}, line {table.header_line}: {len(table.header)} fields, but a .fam has six: family, sample, "
+            "father, mother, sex and trait. Write it again with plink2 --make-bed."
         )
     return table.headerless([*_FAM, *(f"PHENO{number + 1}" for number in range(len(table.header) - len(_FAM)))])
 
@@ -75,7 +80,7 @@ def read_bim(path: Path) -> pl.DataFrame:
     """The variants of a .bim."""
     frame = _read_regular_bim(path)
     if frame is None:
-        table = read_table(path, BLANKS, rows_are="variants")
+        table = read_table(path, plain=True, rows_are="variants")
         if len(table.header) != len(_BIM):
             raise InputError(
                 f"{path}, line {table.header_line}: {len(table.header)} fields, but a .bim has six: chromosome, ID, "
@@ -83,25 +88,16 @@ def read_bim(path: Path) -> pl.DataFrame:
             )
         table = table.headerless(_BIM)
         frame = pl.DataFrame({name: table.column(at) for at, name in enumerate(_BIM)})
-        frame = frame.with_columns(base_pair_location=positions(replace(table, separator=None), 3))
+        frame = frame.with_columns(base_pair_location=table.positions(3))
     # By PLINK's convention, a negative position excludes a variant.
     excluded = pl.when(pl.col("base_pair_location") < 0).then(pl.lit("excluded by a negative position"))
     return variant_labels(path, frame.with_columns(note=excluded))
-
-
-def positions(table: Table, column: int) -> pl.Series:
-    """A column of whole numbers, which R may have written as 1e+05."""
-    values, words = parse_numbers(table.column(column))
-    if (wrong := words | (np.abs(values) > 2**53) | (np.abs(values - np.round(values)) > 0)).any():
-        raise table.error(int(np.argmax(wrong)), column, "is not a position. Write a whole number of base pairs.")
-    return pl.Series(values, nan_to_null=True).cast(pl.Int64)
 
 
 def _read_regular_bim(path: Path) -> pl.DataFrame | None:
     """Read a .bim as programs write it, with one separator throughout. None leaves the file to the general reader."""
     with reading(path, "a .bim file"), path.open("rb") as file:
         separator = "\t" if b"\t" in file.readline(1000) else " "
-    check_limit("variants", path.stat().st_size // 1000, path)
     schema = {name: pl.Int64 if name == "base_pair_location" else pl.String for name in _BIM}
     try:
         frame = pl.read_csv(path, has_header=False, separator=separator, quote_char=None, schema=schema, glob=False)
@@ -127,7 +123,9 @@ def write_plink(prefix: PathLike, samples: pl.DataFrame, variants: pl.DataFrame,
     bim = dict(zip(_BIM, ("0", ".", "0", "0", "1", "2"), strict=True))
     for extension, frame, defaults in ((".fam", samples, fam), (".bim", variants, bim)):
         fields = [
-            pl.col(name).cast(pl.String).fill_null(default) if name in frame else pl.lit(default).alias(name)
+            pl.col(name).cast(pl.String).fill_null(default).str.replace_all(r"\s|^$", "_")
+            if name in frame
+            else pl.lit(default).alias(name)
             for name, default in defaults.items()
         ]
         frame.select(fields).write_csv(

@@ -1,4 +1,4 @@
-"""The one table reader: find a file's separator and header, and stream its cells as text."""
+"""The one table reader: find a file's separator and header, and stream its rows with tabs between their cells."""
 
 import csv
 import re
@@ -14,23 +14,24 @@ import polars as pl
 
 from locuswise.arrays import IntArray
 from locuswise.errors import InputError
-from locuswise.io.text import lines, reading, suffix
+from locuswise.io.text import lines, reading, reading_parquet, suffix
 
 BLANKS = " "  # as a separator: any run of spaces and tabs
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _SEPARATORS = ("\t", ";", ",", BLANKS, "|")
-_HEAD_LINES, _HEAD_CHARACTERS = 60, 1 << 22
-_BATCH_CELLS = 1 << 18
-_NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
+_HEAD_ROWS = 60
+_BATCH_CHARACTERS = 1 << 20
+_NUMBER = re.compile(r"[-+−]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
+_REMARKS = ("##", "# ", "sep=", "```")
 
-Row = tuple[int, list[str]]  # a line number and its cells
+Row = tuple[int, str]  # a line's number, and its cells with tabs between them
 
 
 class Batch(NamedTuple):
-    """Some rows of a table: their line numbers, and their cells row after row, without padding."""
+    """Some rows of a table, each with as many cells as the header."""
 
     lines: IntArray
-    cells: pl.Series
+    texts: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -45,106 +46,125 @@ class Rows:
 
     def batches(self) -> Iterator[Batch]:
         """The rows below the header, a few at a time."""
-        numbers: list[int] = []
-        cells: list[str] = []
-        for number, row in self.body:
+        tabs, size = len(self.header) - 1, 0
+        numbers, texts = [], []
+        for number, text in self.body:
             numbers.append(number)
-            cells += row if len(row) == len(self.header) else self._fit(number, row)
-            if len(cells) >= _BATCH_CELLS:
-                yield _batch(numbers, cells)
-                numbers, cells = [], []
+            texts.append(text if text.count("\t") == tabs else self._fit(number, text.split("\t")))
+            size += len(text)
+            if size >= _BATCH_CHARACTERS:
+                yield Batch(np.array(numbers), texts)
+                numbers, texts, size = [], [], 0
         if numbers:
-            yield _batch(numbers, cells)
+            yield Batch(np.array(numbers), texts)
 
-    def _fit(self, number: int, row: list[str]) -> list[str]:
+    def _fit(self, number: int, row: list[str]) -> str:
         width = len(self.header)
         if len(row) < width or _extent(row) > width:
             raise InputError(
-                f"{self.path}, line {number}: {len(row):,} fields, but line {self.header_line} has {width:,}. Check that "
-                "the file is not truncated, remove any notes, write NA where a value is missing, and quote values "
-                "that hold the separator."
+                f"{self.path}, line {number}: {len(row):,} fields, but line {self.header_line} has {width:,}. "
+                "Check that the file is not truncated, remove any notes, write NA where a value is missing, "
+                "and quote values that hold the separator."
             )
-        return row[:width]
+        return "\t".join(row[:width])
 
 
-def open_rows(path: Path, separator: str | None = None) -> Rows:
+def open_rows(path: Path, *, plain: bool = False) -> Rows:
     """Start reading a text table, a workbook's first sheet or a Parquet file.
 
-    A format that fixes its `separator` has no title above its first row.
+    A `plain` file is as PLINK's are: split at blanks, with no quotes and no title.
     """
-    fixed = separator is not None
+    separator = None
     if suffix(path) in WORKBOOKS:
         rows = _sheet_rows(path)
     elif suffix(path) == ".parquet":
         rows = _parquet_rows(path)
     else:
-        text = lines(path)
-        first = _first_lines(text)
-        separator = separator or _find_separator(first)
-        rows = _split(chain(first, text), separator, path, quoted=not fixed)
-    rows = (row for row in rows if any(map(str.strip, row[1])) and not (fixed and row[1][0].startswith("##")))
-    head = _first_rows(rows)
+        numbered = enumerate(lines(path), 1)
+        first = _first(numbered)
+        separator = BLANKS if plain else _find_separator([line for _, line in first])
+        rows = _split(chain(first, numbered), separator, path, quoted=not plain)
+    rows = (row for row in rows if row[1].strip() and not row[1].startswith(("##", "```")))
+    head = _first(rows)
     if not head:
         raise InputError(f"{path} is empty. Copy or export it again.")
-    start = 0 if fixed else _find_header(head)
-    number, header = head[start]
-    body = head[start + 1 :]
-    return Rows(path, separator, header if fixed else _fit_header(header, body), number, chain(body, rows))
+    cells = [[cell.strip() for cell in text.split("\t")] for _, text in head]
+    start = 0 if plain else _find_header([number for number, _ in head], cells)
+    header = cells[0] if plain else _fit_header(cells[start], cells[start + 1 :])
+    return Rows(path, separator, header, head[start][0], chain(head[start + 1 :], rows))
 
 
-def _batch(numbers: list[int], cells: list[str]) -> Batch:
-    return Batch(np.array(numbers), pl.Series(cells, dtype=pl.String).str.strip_chars())
+def cells_of(texts: Sequence[str]) -> pl.Series:
+    """The cells of some rows, row after row, without padding."""
+    return pl.Series(["\t".join(texts)]).str.split("\t").explode().str.strip_chars()
 
 
-def _first_lines(text: Iterator[str]) -> list[str]:
-    first, size = [], 0
-    for line in text:
-        first.append(line)
-        size += len(line)
-        if len(first) >= _HEAD_LINES or (size > _HEAD_CHARACTERS and len(first) >= 8):
-            break
-    return first
-
-
-def _first_rows(rows: Iterator[Row]) -> list[Row]:
+def _first(rows: Iterator[Row]) -> list[Row]:
     first, size = [], 0
     for row in rows:
         first.append(row)
         size += len(row[1])
-        if len(first) >= _HEAD_LINES or (size > _BATCH_CELLS and len(first) >= 8):
+        if len(first) >= _HEAD_ROWS or (size > _BATCH_CHARACTERS and len(first) >= 8):
             break
     return first
 
 
-def _split(text: Iterable[str], separator: str, path: Path, *, quoted: bool) -> Iterator[Row]:
+def _split(numbered: Iterator[Row], separator: str, path: Path, *, quoted: bool) -> Iterator[Row]:
+    for number, line in numbered:
+        if quoted and '"' in line:
+            yield number, _unquote(number, line, (more for _, more in numbered), separator, path)
+        elif separator == BLANKS:
+            yield number, "\t".join(line.split())
+        elif separator == "\t":
+            yield number, line.rstrip("\n")
+        else:
+            yield number, line.rstrip("\n").replace("\t", " ").replace(separator, "\t")
+
+
+def _unquote(number: int, line: str, following: Iterable[str], separator: str, path: Path) -> str:
+    """One row with quotes, which may go on in the following lines."""
+    text: Iterable[str] = chain([line], following)
     if separator == BLANKS:
-        text = (line.replace("\t", " ").strip() for line in text)
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, quoting=quoting)  # type: ignore[arg-type]
-    start = 1
-    with reading(path, "a table", csv.Error):
-        for row in reader:
-            # A quote that is never closed would swallow the rows below it.
-            if reader.line_num > start and any(cell.count(separator) >= max(2, len(row) - 1) * 2 for cell in row):
-                raise InputError(f"{path}, line {start}: a quote is opened and not closed. Remove or close it.")
-            yield start, row
-            start = reader.line_num + 1
+        text = (each.replace("\t", " ").strip() + "\n" for each in text)
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+    try:
+        row = next(reader)
+        # A quote that is never closed swallows the rows below it.
+        swallowed = reader.line_num > 1 and any(
+            cell.count(separator) >= max(1, len(row) - 1) and separator + " " not in cell.partition("\n")[2]
+            for cell in row
+            if "\n" in cell and separator != BLANKS
+        )
+        if not swallowed and not (reader.line_num > 1 and row[-1].endswith("\n") and separator == BLANKS):
+            joined = "\t".join(row)
+            if joined.count("\t") >= len(row):
+                joined = "\t".join(cell.replace("\t", " ") for cell in row)
+            return joined.replace("\n", " ")
+    except csv.Error:
+        pass
+    raise InputError(f"{path}, line {number}: a quote is opened and not closed. Remove or close it.")
 
 
 def _find_separator(first: Sequence[str]) -> str:
     """The separator that cuts most lines into the same number of fields."""
-    unquoted = [line for line in re.sub(r'"[^"]*"', "x", "".join(first)).split("\n") if line.strip()]
+    unquoted = re.sub(r'"[^"]*"', "x", "".join(line for line in first if not line.startswith(_REMARKS))).split("\n")
+    unquoted = [line for line in unquoted if line.strip()]
     if unquoted and re.match(r"#?FID +IID", unquoted[0], re.IGNORECASE):
         return BLANKS
 
     def agreement(separator: str) -> float:
         counts = [len(line.split()) - 1 if separator == BLANKS else line.count(separator) for line in unquoted]
         usual, agreeing = max(Counter(filter(None, counts)).items(), key=lambda item: item[::-1], default=(0, 0))
+        if 2 * agreeing < len(counts):
+            return agreeing / 100
         # R leaves the column of row names out of the header.
-        return agreeing + 0.5 * (usual > 0 and counts[0] == usual - 1) if 2 * agreeing >= len(counts) else agreeing / 2
+        return agreeing + 0.5 * (usual > 1 and counts[0] == usual - 1) + 0.25 * (separator == "\t")
 
     best = max(_SEPARATORS, key=agreement)
-    return best if agreement(best) else "\t"
+    # In a list of IDs, a few hold a space or a comma.
+    return (
+        best if agreement(best) >= 1 else "\t" if sum(best in line for line in unquoted) * 2 <= len(unquoted) else best
+    )
 
 
 def _extent(row: Sequence[str]) -> int:
@@ -152,41 +172,41 @@ def _extent(row: Sequence[str]) -> int:
     return next((len(row) - back for back, cell in enumerate(reversed(row)) if cell.strip()), 0)
 
 
-def _find_header(head: Sequence[Row]) -> int:
-    """Look past titles and export details, which fill fewer cells than the table does."""
-    filled = [sum(1 for cell in row if cell.strip()) for _, row in head]
+def _find_header(numbers: Sequence[int], rows: Sequence[list[str]]) -> int:
+    """Look past titles, export details and names of groups of columns, which fill fewer cells than a header does."""
+    filled = [len(row) - row.count("") for row in rows]
     usual = sorted(filled)[len(filled) // 2]
-    for index, (number, row) in enumerate(head[:-1]):
-        next_number, next_row = head[index + 1]
-        # A header may leave its corner empty. R writes no cell there at all.
-        corner = not row[0].strip() or (len(row) == len(next_row) - 1 and not _wordy(next_row))
-        if row[0].startswith(("##", "# ", "sep=")) or filled[index] + corner < min(usual, filled[index + 1]):
+    # Export details are pairs of a key and a value, set off by an empty line: as full as a narrow table's rows.
+    gap = next((at for at in range(1, min(len(rows) - 1, 12)) if numbers[at] > numbers[at - 1] + 1), 0)
+    details = gap and max(filled[:gap]) <= 2 and _wordy(rows[gap]) and not _wordy(rows[gap + 1])
+    for at in range(
+        gap if details and not any(_NUMBER.fullmatch(row[-1]) for row in rows[1:gap][:1]) else 0, len(rows) - 1
+    ):
+        row, below = rows[at], rows[at + 1]
+        if row[0].startswith(_REMARKS) and not (filled[at] >= usual and not _wordy(below)):
             continue
-        gap = next((at for at in range(index + 1, len(head)) if head[at][0] > head[at - 1][0] + 1), None)
-        details = gap is not None and gap + 1 < len(head) and max(filled[index:gap]) <= 2
-        if gap is not None and details and _wordy(head[gap][1]) and not _wordy(head[-1][1]) and gap <= 10:
-            continue
-        if filled[index] + corner >= usual or (next_number == number + 1 and not _wordy(next_row)):
-            return index
+        # A header may leave its corner empty, and R writes no cell there at all.
+        corner = not row[0] or (len(row) == len(below) - 1 and not _wordy(below))
+        outdone = filled[at + 1] > filled[at] and _wordy(below) and not _wordy(rows[-1])
+        if not outdone and (filled[at] + corner >= usual or (filled[at] > 1 and not _wordy(below))):
+            return at
     return 0
 
 
 def _wordy(row: Sequence[str]) -> bool:
-    """Whether a row could be a header: it holds words, and neither numbers nor gaps."""
-    return not any(_NUMBER.fullmatch(cell.strip()) or cell.strip() in ("", "NA") for cell in row[1 : _extent(row)])
+    """Whether a row could be a header: after its first cell it holds words, and neither numbers nor gaps."""
+    return not any(_NUMBER.fullmatch(cell) or cell in ("", "NA") for cell in row[1 : _extent(row)])
 
 
-def _fit_header(header: list[str], body: Sequence[Row]) -> list[str]:
-    header = [" ".join(cell.split()) for cell in header]
-    if body and all(len(row) == len(header) + 1 for _, row in body) and any(row[-1].strip() for _, row in body):
+def _fit_header(header: list[str], body: Sequence[list[str]]) -> list[str]:
+    if body and all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body):
         return ["", *header]
-    return header[: max(_extent(header), *(_extent(row) for _, row in body), 0)]
+    return header[: max(map(_extent, [header, *body]))]
 
 
 def _frame_rows(frame: pl.DataFrame, first_line: int) -> Iterator[Row]:
-    for part in frame.iter_slices(max(1, _BATCH_CELLS // max(1, frame.width))):
-        yield from enumerate(map(list, part.cast(pl.String).fill_null("").iter_rows()), first_line)
-        first_line += part.height
+    text = pl.all().cast(pl.String).fill_null("").str.replace_all(r"[\t\r\n]", " ")
+    return enumerate(frame.select(pl.concat_str(text, separator="\t")).to_series() if frame.width else (), first_line)
 
 
 def _sheet_rows(path: Path) -> Iterator[Row]:
@@ -194,11 +214,14 @@ def _sheet_rows(path: Path) -> Iterator[Row]:
 
     with reading(path, "a workbook", fastexcel.FastExcelError, pl.exceptions.PolarsError):
         sheet = fastexcel.read_excel(path).load_sheet(0, header_row=None, skip_rows=0, dtypes="string")
-        yield from _frame_rows(sheet.to_polars(), 1)
+        frame = sheet.to_polars()
+        # A table need not start in the first column.
+        start = next((at for at, column in enumerate(frame) if column.count()), 0)
+        yield from _frame_rows(frame[:, start:], 1)
 
 
 def _parquet_rows(path: Path) -> Iterator[Row]:
-    with reading(path, "a Parquet file", pl.exceptions.PolarsError, pl.exceptions.PanicException):
+    with reading_parquet(path):
         frame = pl.read_parquet(path, glob=False)
-        yield 1, frame.columns
+        yield 1, "\t".join(name.replace("\t", " ") for name in frame.columns)
         yield from _frame_rows(frame, 2)

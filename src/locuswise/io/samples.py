@@ -54,11 +54,12 @@ def join_samples(
     ours, theirs = shared_keys(samples, ids)
     rows = locate(ours, theirs)
     matched, distinct = int(np.count_nonzero(rows >= 0)), theirs.n_unique()
+    strangers = theirs.filter(~theirs.is_in(ours.implode()))
     if not matched or (2 * matched < min(len(samples), distinct) and not on_purpose):
         raise InputError(
             f"{f'only {matched:,}' if matched else 'none'} of the {distinct:,} samples in {table.source} "
             f"{'are' if matched > 1 else 'is'} in {source}.\n"
-            f'  {table.source}, column "{table.name(individual)}":  {_show(theirs.filter(~theirs.is_in(ours.implode())))}\n'
+            f'  {table.source}, column "{shorten(table.name(individual))}":  {_show(strangers)}\n'
             f"  {source}:  {_show(ours.filter(rows < 0))}\n"
             "Name the column that holds the sample IDs with --id-column, or state a subset with --keep."
         )
@@ -69,7 +70,7 @@ def join_samples(
         )
     repeats = _count_repeats(table, theirs, ours)
     counted = [
-        (distinct - matched, f"samples in {table.source} have no genotypes", theirs.filter(locate(theirs, ours) < 0)),
+        (distinct - matched, f"samples in {table.source} have no genotypes", strangers),
         (len(samples) - matched, f"genotyped samples are not in {table.source}", ours.filter(rows < 0)),
         (repeats, f"rows of {table.source} repeat an earlier one", theirs.filter(~theirs.is_first_distinct())),
     ]
@@ -206,12 +207,11 @@ def _count_repeats(table: Table, keys: pl.Series, genotyped: pl.Series) -> int:
     first = locate(keys, keys)
     repeats = np.flatnonzero((first != np.arange(len(keys))) & keys.is_in(genotyped.implode()).to_numpy())
     differ = (table.take(repeats).cells != table.take(first[repeats]).cells).to_numpy().reshape(-1, len(table.header))
-    differ = np.delete(differ, _row_numbers(table), axis=1).any(axis=1)
-    if differ.any():
-        row = int(repeats[np.argmax(differ)])
+    if len(conflicts := np.nonzero(np.delete(differ, _row_numbers(table), axis=1))[0]):
+        row = int(repeats[conflicts[0]])
         raise InputError(
-            f'{table.source} has the sample "{shorten(keys[row].replace(_JOINT, " "))}" twice, with different values, on '
-            f"lines {table.lines[first[row]]} and {table.lines[row]}. Keep one row for each sample, or, if they are "
+            f'{table.source} has the sample "{_show(keys[row : row + 1])}" twice, with different values, '
+            f"on lines {table.lines[first[row]]} and {table.lines[row]}. Keep one row for each sample, or, if they are "
             "different samples, give FID and IID in both files."
         )
     return len(repeats)

@@ -1,14 +1,17 @@
 """Stream variants into the most compact storage that holds them, in a temporary file."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
+import polars as pl
 from numpy.typing import DTypeLike, NDArray
 
-from locuswise.arrays import FloatArray
+from locuswise.arrays import ByteArray, FloatArray
 from locuswise.errors import LocuswiseError
+from locuswise.io.labels import VARIANT_SCHEMA, variant_labels
+from locuswise.io.limits import check_limit
 from locuswise.matrix import DenseMatrix, Matrix, PackedMatrix
 from locuswise.matrix.dosage import DosageMatrix, quantise
 from locuswise.matrix.packed import pack
@@ -22,9 +25,9 @@ def block_size(length: int) -> int:
     return max(1, BLOCK_ENTRIES // max(1, length))
 
 
-def blocks_of(matrix: Matrix) -> Iterator[FloatArray]:
+def blocks_of(matrix: Matrix, dtype: DTypeLike = np.float64) -> Iterator[FloatArray]:
     """The values of a matrix, a few variants at a time."""
-    return (matrix.values(columns) for columns in slices(matrix.shape[1], block_size(matrix.shape[0])))
+    return (matrix.values(columns, dtype) for columns in slices(matrix.shape[1], block_size(matrix.shape[0])))
 
 
 def are_calls(values: NDArray[Any]) -> bool:
@@ -38,6 +41,7 @@ class Spool:
     def __init__(self, width: int, dtype: DTypeLike) -> None:
         self.count = 0
         self._width, self._dtype = width, np.dtype(dtype)
+        self._rows: NDArray[Any] | None = None
         self._file = tempfile.TemporaryFile(prefix="locuswise-")  # noqa: SIM115 - `finish` closes it
 
     def __del__(self) -> None:
@@ -56,25 +60,27 @@ class Spool:
 
     def finish(self) -> NDArray[Any]:
         """Map the rows. The map keeps the file alive."""
-        with self._file:
-            shape = self.count, self._width
-            return (
-                np.asarray(np.memmap(self._file, self._dtype, "r", 0, shape))
-                if all(shape)
-                else np.empty(shape, self._dtype)
-            )
+        if self._rows is None:
+            with self._file:
+                shape = self.count, self._width
+                mapped = (
+                    np.memmap(self._file, self._dtype, "r", 0, shape) if all(shape) else np.empty(shape, self._dtype)
+                )
+                self._rows = np.asarray(mapped)
+        return self._rows
 
 
 class Store:
     """Holds calls at two bits each until a value turns up that is no call, and from then on dosages or any reals."""
 
     def __init__(self, n_samples: int, otherwise: Literal["dosages", "reals"]) -> None:
-        self.calls_only = True
+        self.calls_only, self.has_two = True, False
         self._n_samples, self._otherwise = n_samples, otherwise
         self._spool = Spool(-(-n_samples // 4), np.uint8)
 
     def add(self, values: NDArray[Any]) -> None:
         """Append a row for each variant, with NaN where missing. Dosages run from 0 to 2, whatever the ploidy."""
+        self.has_two = self.has_two or bool((values == 2).any())
         if self.calls_only and not are_calls(values):
             earlier = self.finish()
             self.calls_only = False
@@ -85,12 +91,25 @@ class Store:
             pack(values) if self.calls_only else quantise(values) if self._otherwise == "dosages" else values
         )
 
-    def add_calls(self, calls: NDArray[np.integer[Any]]) -> None:
-        """Append whole numbers, of which anything but 0, 1 and 2 is missing."""
+    def add_calls(self, calls: ByteArray) -> None:
+        """Append bytes, of which anything but 0, 1 and 2 is missing."""
         if self.calls_only:
+            self.has_two = self.has_two or bool((calls == 2).any())
             self._spool.append(pack(calls))
         else:
-            self.add(np.where((calls >= 0) & (calls <= 2), calls, np.float32(np.nan)))
+            self.add(np.where(calls <= 2, calls, np.nan))
+
+    def transposed(self) -> "Store":
+        """Finish this store, and return one whose variants are its samples."""
+        data = self._spool.finish()
+        store = Store(len(data), self._otherwise)
+        for part in slices(data.shape[1], max(16, block_size(4 * len(data)))):
+            strip = data[:, part]
+            if self.calls_only:
+                width = min(4 * part.stop, self._n_samples) - 4 * part.start
+                strip = PackedMatrix(strip, width).values(slice(None), np.float32)
+            store.add(np.ascontiguousarray(strip.T))
+        return store
 
     def finish(self, ploidy: int = 2) -> Matrix:
         """The matrix, in which what was added as 2 counts `ploidy` copies."""
@@ -103,3 +122,45 @@ class Store:
         for block in blocks_of(PackedMatrix(data, self._n_samples)):
             wider.append(quantise(block))
         return DosageMatrix(wider.finish(), ploidy=ploidy)
+
+
+class Collector:
+    """Gathers the sites of a variant file one at a time, as a column for each allele but the first."""
+
+    def __init__(self, source: object, n_samples: int) -> None:
+        self._source, self._store = source, Store(n_samples, "dosages")
+        self._block = np.empty((min(block_size(n_samples), 4096), n_samples), np.float32)
+        self._labels: list[tuple[object, ...]] = []
+        self._frames = [VARIANT_SCHEMA.to_frame()]
+        self.count = 0
+
+    def site(
+        self,
+        name: str,
+        chromosome: str | None,
+        position: int,
+        other: str,
+        counted: Sequence[str],
+        note: str | None = None,
+    ) -> NDArray[np.float32]:
+        """Add a site, and return its rows, to be filled with dosages from 0 to 2 before the next is added."""
+        if len(self._labels) + len(counted) > len(self._block):
+            self._flush()
+            if len(counted) > len(self._block):
+                self._block = np.empty((len(counted), self._block.shape[1]), np.float32)
+        start = len(self._labels)
+        for allele in counted:
+            self._labels.append((name, chromosome, position, allele, other, note))
+        return self._block[start : start + len(counted)]
+
+    def finish(self, ploidy: int) -> tuple[Matrix, pl.DataFrame]:
+        """The matrix and its variants."""
+        self._flush()
+        return self._store.finish(ploidy), variant_labels(self._source, pl.concat(self._frames, rechunk=True))
+
+    def _flush(self) -> None:
+        self.count += len(self._labels)
+        check_limit("variants", self.count, self._source)
+        self._store.add(self._block[: len(self._labels)])
+        self._frames.append(pl.DataFrame(self._labels, VARIANT_SCHEMA, orient="row"))
+        self._labels = []

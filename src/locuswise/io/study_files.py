@@ -72,7 +72,7 @@ def read_study(
         sheet = join(covariate_table)
         if covariate_table is trait_table and with_traits and not covar_name and not trait:
             raise InputError(
-                f"{sheet.table.source} holds both traits and covariates. Say which are the covariates with --covar-name."
+                f"{sheet.table.source} holds both traits and covariates. Name the covariates with --covar-name."
             )
         if not covar_name:
             shared = _named(sheet.table, trait, "--trait") if covariate_table is trait_table else []
@@ -109,10 +109,10 @@ def _named(table: Table | None, names: Names, option: str) -> list[int]:
 
 
 def _sample_file(files: Sequence[Path]) -> Table:
-    extension = {".bed": ".fam", ".pgen": ".psam"}.get(suffix(files[0]) if files else "")
-    if extension is None:
+    extensions = {".bed": [".fam"], ".pgen": [".psam", ".fam"]}.get(suffix(files[0]) if files else "")
+    if extensions is None:
         raise InputError("these genotypes hold no traits. Give a table of traits with --pheno.")
-    return read_fam(companion(files[0], extension))
+    return read_fam(companion(files[0], *extensions))
 
 
 def _trait_columns(sheet: Sheet, trait: Names, covariates: set[str], notes: list[Note], sample_file: bool) -> list[int]:

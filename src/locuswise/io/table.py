@@ -13,7 +13,7 @@ from locuswise.arrays import IntArray
 from locuswise.errors import InputError
 from locuswise.io.cells import DecimalMark, Numbers, is_grouped, parse_numbers, proven_mark
 from locuswise.io.limits import Quantity, check_limit
-from locuswise.io.rows import open_rows
+from locuswise.io.rows import cells_of, open_rows
 from locuswise.io.text import preview, shorten
 
 
@@ -27,6 +27,11 @@ class Table:
     lines: IntArray
     header_line: int = 0
     separator: str | None = None
+
+    @staticmethod
+    def named(header: Sequence[str]) -> "Table":
+        """A table with no rows, to look among its names."""
+        return Table("", header, pl.Series(dtype=pl.String), np.arange(0))
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -62,21 +67,33 @@ class Table:
             )
         return found[0]
 
-    def numbers(self, column: int, missing: Sequence[str] = ()) -> Numbers:
-        """A column's numbers, with the decimal mark that the column, or else the rest of the table, shows."""
-        cells = self.column(column)
+    def numbers(self, column: int | None, missing: Sequence[str] = ()) -> Numbers:
+        """The numbers in a column, or in all cells, with the decimal mark that they or else the other columns show."""
+        cells = self.cells if column is None else self.column(column)
         numbers = parse_numbers(cells, ".", missing)
         if self.separator in (",", None) and not numbers.words.any():
             return numbers
         mark = proven_mark(cells.head(200)) or proven_mark(cells) or self._unproven_mark(column, cells)
         return numbers if mark == "." else parse_numbers(cells, mark, missing)
 
-    def error(self, row: int, column: int, problem: str) -> InputError:
-        """An error that points at one cell."""
-        cell = shorten(self.cells[int(row) * len(self.header) + column])
-        return InputError(f'{self.source}, line {self.lines[row]}, column "{self.name(column)}": "{cell}" {problem}')
+    def positions(self, column: int) -> pl.Series:
+        """A column of whole numbers, which may be written as 1e+05 or as 1,250,000."""
+        cells = self.column(column)
+        if cells.str.contains(r"^\d+([.,'’\s]\d{3}){2,}$").any():
+            cells = cells.str.replace_all(r"[.,'’\s](\d{3})", "$1")
+        values, words = parse_numbers(cells)
+        if (wrong := words | (np.abs(values) > 2**53) | (np.abs(values - np.round(values)) > 0)).any():
+            problem = "is not a position. Write a whole number of base pairs; multiply centimorgans by a million."
+            raise self.error(int(np.argmax(wrong)), column, problem)
+        return pl.Series(values, nan_to_null=True).cast(pl.Int64)
 
-    def _unproven_mark(self, column: int, cells: pl.Series) -> DecimalMark:
+    def error(self, at: int, column: int | None, problem: str) -> InputError:
+        """An error that points at one cell of a column, or of all cells."""
+        row, column = divmod(at, len(self.header)) if column is None else (at, column)
+        name, cell = shorten(self.name(column)), shorten(self.cells[row * len(self.header) + column])
+        return InputError(f'{self.source}, line {self.lines[row]}, column "{name}": "{cell}" {problem}')
+
+    def _unproven_mark(self, column: int | None, cells: pl.Series) -> DecimalMark:
         points, commas = is_grouped(cells, "."), is_grouped(cells, ",")
         if not points.any() and not commas.any():
             return "."
@@ -84,7 +101,7 @@ class Table:
         # Where numbers have three decimals, all of them do; where thousands are marked, small numbers have no mark.
         mixed = cells.str.contains(r"^-?[1-9]\d{0,2}$").any()
         usual = "," if self.separator == ";" and (mixed or seen == ",") else "."
-        if seen != (self._mark or usual) or (seen == "," and mixed):
+        if seen != (self._mark or usual) or (seen == "," and mixed and self._mark is None and self.separator != ";"):
             problem = "could be a decimal or a number of thousands. Save the table with no thousands separators."
             raise self.error(int(np.argmax(points | commas)), column, problem)
         return seen
@@ -98,19 +115,20 @@ class Table:
         return [_plain(name) for name in self.header]
 
 
-def read_table(path: Path, separator: str | None = None, *, rows_are: Quantity = "samples") -> Table:
+def read_table(path: Path, *, plain: bool = False, rows_are: Quantity = "samples") -> Table:
     """Read a whole table. Its first full row is taken as the header; see `Table.headerless`."""
-    rows = open_rows(path, separator)
-    check_limit("traits", len(rows.header) - 6, path)
-    lines, cells, count = [np.empty(0, np.int64)], [pl.Series(dtype=pl.String)], 0
+    rows = open_rows(path, plain=plain)
+    check_limit("columns", len(rows.header), path)
+    lines: list[IntArray] = [np.arange(0)]
+    cells, count = [pl.Series(dtype=pl.String)], 0
     for batch in rows.batches():
         count += len(batch.lines)
         check_limit(rows_are, count, path)
         lines.append(batch.lines)
-        cells.append(batch.cells)
+        cells.append(cells_of(batch.texts))
     whole = pl.concat(cells, rechunk=True)
     return Table(str(path), rows.header, whole, np.concatenate(lines), rows.header_line, rows.separator)
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_.#<>-]", "", name).casefold()
+    return re.sub(r"[\s_.#<>()-]", "", name).casefold()

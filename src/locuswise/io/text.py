@@ -3,23 +3,24 @@
 import gzip
 import os
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from types import ModuleType
 
+import polars as pl
+
 from locuswise.errors import InputError
 from locuswise.io.limits import LIMITS, check_limit
 
 PathLike = str | os.PathLike[str]
-GZIP_SUFFIXES = (".gz", ".bgz")
 
 
 def suffix(path: Path) -> str:
     """The extension in lower case, looking past that of gzip."""
-    return (path.with_suffix("") if path.suffix.lower() in GZIP_SUFFIXES else path).suffix.lower()
+    return (path.with_suffix("") if is_gzipped(path) else path).suffix.lower()
 
 
 @contextmanager
@@ -29,30 +30,42 @@ def reading(path: Path, kind: str, *library_errors: type[BaseException]) -> Iter
         raise InputError(f"{path} does not exist. Check the path.")
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give {kind}.")
+    faults: tuple[type[BaseException], ...] = (OSError, EOFError, zlib.error, *library_errors)
     try:
         yield
     except (InputError, MemoryError):
         raise
     except UnicodeDecodeError:
         raise InputError(
-            f'{path} is not text in the UTF-8 encoding. Check that it is {kind}; from a spreadsheet, save as "CSV UTF-8" '
-            "or as .xlsx."
+            f"{path} is not text in the UTF-8 encoding. Check that it is {kind}; "
+            'from a spreadsheet, save it as "CSV UTF-8" or as .xlsx.'
         ) from None
     except PermissionError:
         raise InputError(f"{path} can't be read: permission denied. Check its owner and mode.") from None
-    except (OSError, EOFError, zlib.error, *library_errors) as error:
+    except faults as error:
         cause = str(error).partition("\n")[0][:200]
         raise InputError(
-            f"{path} can't be read as {kind} ({cause}). It may be truncated or of another type: copy or export it again."
+            f"{path} can't be read as {kind} ({cause}). "
+            "It may be truncated or of another type: copy or export it again."
         ) from error
 
 
-def lines(path: Path, kind: str = "a table") -> Iterator[str]:
+def reading_parquet(path: Path) -> AbstractContextManager[None]:
+    return reading(path, "a Parquet file", pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() in (".gz", ".bgz")
+
+
+def lines(path: Path, kind: str = "a table") -> Generator[str, None, None]:
     """The lines of a plain or gzipped text file, each ending in a line feed whatever the file has."""
-    opener = gzip.open if path.suffix.lower() in GZIP_SUFFIXES else open
+    opener = gzip.open if is_gzipped(path) else open
     with reading(path, kind), opener(path, "rt", encoding="utf-8-sig") as file:
         while line := file.readline(LIMITS["characters in a line"] + 1):
             check_limit("characters in a line", len(line), path)
+            if "\0" in line:
+                raise UnicodeDecodeError("utf-8", b"\0", 0, 1, "binary data")
             yield line
 
 

@@ -72,8 +72,8 @@ def _code_labels(variable: Variable, kind: TraitType | None) -> tuple[FloatArray
             return None
         odd = [level for level in levels if level.casefold() not in _CASES | _CONTROLS]
         raise InputError(
-            f'the trait "{variable.name}" holds "{preview(odd)}" beside "{levels[cases[0]]}" and "{levels[controls[0]]}". '
-            "Correct it, or declare it with --missing."
+            f'the trait "{variable.name}" holds "{preview(odd)}" beside "{levels[cases[0]]}" and '
+            f'"{levels[controls[0]]}". Correct it, or declare it with --missing.'
         )
     if not (cases and controls):
         if len(levels) != 2 or kind != "binary":

@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 
 from locuswise.arrays import FloatArray
-from locuswise.io.cells import is_missing
+from locuswise.io.cells import CODES, is_missing
 from locuswise.io.samples import Sheet
 
-_CODES = (-9, -999)
 MOST_CODED_LEVELS = 20
 
 
@@ -42,7 +41,7 @@ def read_variable(
         values, remarks = (values, ()) if missing else _resolve_codes(values)
         return Variable(name, sheet.align(values), None, remarks)
     cells = table.column(column)
-    numbers = values[~np.isnan(values) & ~np.isin(values, _CODES)]
+    numbers = values[~np.isnan(values) & ~np.isin(values, CODES)]
     strays = cells.filter(words).unique()
     # Numbers with a unit, a bound or a separator, such as "12 kg", "<0.1" or "1,234.5", are no labels either.
     dressed = strays.str.contains(r"^[^\p{L}\d]{0,3}\d[\d.,'’\s]*([^\d\s:/-]{0,6}|-)$").sum()
@@ -55,7 +54,7 @@ def read_variable(
 
 def _labels(sheet: Sheet, column: int, missing: Sequence[str]) -> Variable:
     cells = sheet.table.column(column)
-    coded = np.zeros(len(cells), bool) if missing else cells.is_in([str(code) for code in _CODES]).to_numpy()
+    coded = np.zeros(len(cells), bool) if missing else cells.is_in([str(code) for code in CODES]).to_numpy()
     cells = cells.scatter(np.flatnonzero(is_missing(cells, missing) | coded), None)
     variable = Variable.from_labels(sheet.table.name(column), cells)
     remarks = ((f"-9 or -999 is read as missing in {coded.sum():,} rows", int(coded.sum())),) if coded.any() else ()
@@ -65,9 +64,9 @@ def _labels(sheet: Sheet, column: int, missing: Sequence[str]) -> Variable:
 def _resolve_codes(values: FloatArray) -> tuple[FloatArray, tuple[tuple[str, int], ...]]:
     """-9 and -999 are missing unless they lie among the other values."""
     remarks = []
-    for code in _CODES:
+    for code in CODES:
         if count := int(np.count_nonzero(values == code)):
-            others = values[~np.isnan(values) & ~np.isin(values, _CODES)]
+            others = values[~np.isnan(values) & ~np.isin(values, CODES)]
             if _is_code(code, others):
                 values = np.where(values == code, np.nan, values)
                 remarks.append(

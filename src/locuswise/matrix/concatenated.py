@@ -27,8 +27,7 @@ class ConcatenatedMatrix:
 
     @cached_property
     def moments(self) -> Moments:
-        fields = zip(*(part.moments for part in self._parts), strict=True)
-        return Moments(*(np.concatenate(field)[self._order] for field in fields))
+        return Moments(*(field[self._order] for field in Moments.joined([part.moments for part in self._parts])))
 
     def take(self, *, rows: IntArray | None = None, columns: Columns | None = None) -> Matrix:
         if columns is None:

@@ -1,0 +1,200 @@
+"""Compiled loops over the bytes of files."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from locuswise.arrays import ByteArray, FloatArray, IntArray
+from locuswise.jit import kernel
+
+TEXT, WHOLE, REAL = range(3)
+PARSED, MALFORMED, FULL = range(3)
+WIDEST_NUMBER = 24
+_TAB, _NEWLINE, _SPACE, _COLON, _BAR, _ZERO, _NINE, _POINT, _MINUS, _PLUS = b"\t\n :|09.-+"
+_E, _N, _A, _I, _LOWER_N, _F = b"eNAinf"
+# Unsigned indices spare Numba its test for negative ones.
+_U0, _U1, _U2, _U10 = (np.uint64(number) for number in (0, 1, 2, 10))
+_UNIT = 308
+_POWERS = np.array([float(f"1e{exponent}") for exponent in range(-_UNIT, _UNIT + 1)])
+_QUADS = (np.arange(10_000)[:, None] // 10 ** np.arange(3, -1, -1) % 10 + _ZERO).astype(np.uint8)
+
+
+@kernel
+def count_alleles(calls: NDArray[np.int16], out: NDArray[np.float32]) -> int:
+    """Fill a row of `out` for each ALT allele with twice its share of each call, and return the largest ploidy.
+
+    A row of `calls` is a sample's alleles (-1 if unknown), then -2 as padding, and last its phase.
+    """
+    alternates, slots, largest = len(out), calls.shape[1] - 1, 0
+    for allele in range(1, alternates + 1):
+        row = out[allele - 1]
+        for sample in range(len(calls)):
+            copies, ploidy, known = 0, 0, True
+            for slot in range(slots):
+                called = calls[sample, slot]
+                copies += called == allele
+                ploidy += called != -2
+                known &= (called != -1) & (called <= alternates)
+            row[sample] = np.float32(2 * copies) / np.float32(ploidy) if known else np.nan
+            largest = max(largest, ploidy * known)
+    return largest
+
+
+@kernel
+def find_carriers(
+    text: ByteArray,
+    names: ByteArray,
+    bounds: IntArray,
+    table: IntArray,
+    known: int,
+    carriers: IntArray,
+    lines: IntArray,
+) -> tuple[int, int, int]:
+    """Parse lines of `SEQUENCE | sample:count ...`. `text` ends in a line feed.
+
+    Sample k's name is `names[bounds[k]:bounds[k + 1]]`, and `table` finds k from a hash of it; new samples are added to
+    the `known` ones. Each line's samples go to `carriers`, and its row of `lines` gets the start and end of its
+    sequence and the end of its carriers. Returns the lines done, the samples known, and PARSED, MALFORMED or FULL.
+    """
+    at, line, found, mask = _U0, 0, _U0, np.uint64(len(table) - 1)
+    while at < len(text):
+        while text[at] != _NEWLINE and text[at] <= _SPACE:
+            at += _U1
+        lines[line, 0] = at
+        while text[at] > _SPACE and text[at] != _BAR:
+            at += _U1
+        lines[line, 1] = at
+        while text[at] != _NEWLINE and text[at] <= _SPACE:
+            at += _U1
+        if text[at] == _BAR and lines[line, 0] < lines[line, 1]:
+            at += _U1
+        elif text[at] != _NEWLINE or lines[line, 0] < lines[line, 1]:
+            return line, known, MALFORMED
+        while text[at] != _NEWLINE:
+            if text[at] <= _SPACE:
+                at += _U1
+                continue
+            start, colon, code, name_code = at, at, _U0, _U0
+            while text[at] > _SPACE:
+                if text[at] == _COLON:
+                    colon, name_code = at, code
+                code = code * np.uint64(33) + np.uint64(text[at])
+                at += _U1
+            present = False
+            for digit in text[colon + _U1 : at]:
+                if not _ZERO <= digit <= _NINE:
+                    return line, known, MALFORMED
+                present |= digit != _ZERO
+            if colon == start or colon + _U1 == at:
+                return line, known, MALFORMED
+            length, slot = colon - start, (name_code * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) & mask
+            while table[slot] >= 0:
+                first = np.uint64(bounds[np.uint64(table[slot])])
+                if np.uint64(bounds[np.uint64(table[slot]) + _U1]) - first == length:
+                    same = _U0
+                    while same < length and names[first + same] == text[start + same]:
+                        same += _U1
+                    if same == length:
+                        break
+                slot = (slot + _U1) & mask
+            if table[slot] < 0:
+                if known + 1 == len(bounds) or bounds[known] + np.int64(length) > len(names):
+                    return line, known, FULL
+                for byte in range(np.int64(length)):
+                    names[bounds[known] + byte] = text[np.int64(start) + byte]
+                bounds[known + 1] = bounds[known] + np.int64(length)
+                table[slot] = known
+                known += 1
+            carriers[found] = table[slot]
+            found += np.uint64(present)
+        lines[line, 2] = found
+        at += _U1
+        line += 1
+    return line, known, PARSED
+
+
+@kernel
+def mark_carriers(carriers: IntArray, ends: IntArray, packed: ByteArray) -> None:
+    """Turn each line's carriers from code 3 to code 0."""
+    start = 0
+    for line, end in enumerate(ends):
+        for sample in carriers[start:end]:
+            packed[line, np.uint32(sample) >> 2] &= ~(3 << 2 * (sample & 3))
+        start = end
+
+
+@kernel
+def format_rows(kinds: IntArray, numbers: FloatArray, text: ByteArray, offsets: IntArray, out: ByteArray) -> int:
+    """Write rows of tab-separated cells to `out`, and return their size. Reals get nine significant digits.
+
+    The k-th column of numbers is `numbers[k]`; row i of the k-th column of text starts at `offsets[k, i]`.
+    """
+    at = _U0
+    bits = numbers.view(np.int64)
+    for row in range(numbers.shape[1]):
+        number, label = 0, 0
+        for kind in kinds:
+            if kind == TEXT:
+                for byte in range(np.uint64(offsets[label, row]), np.uint64(offsets[label, row + 1])):
+                    out[at] = text[byte]
+                    at += _U1
+                label += 1
+            else:
+                value, binary_exponent = numbers[number, row], (bits[number, row] >> 52 & 0x7FF) - 1023
+                number += 1
+                out[at] = _MINUS
+                at += np.uint64(value < 0)
+                value = abs(value)
+                if value != value:
+                    out[at], out[at + _U1] = _N, _A
+                    at += _U2
+                elif value == np.inf:
+                    out[at], out[at + _U1], out[at + _U2] = _I, _LOWER_N, _F
+                    at += np.uint64(3)
+                elif kind == WHOLE or value == 0:
+                    count = 1
+                    while value >= _POWERS[_UNIT + count]:
+                        count += 1
+                    at += np.uint64(count)
+                    rest, back = np.uint64(value), at
+                    for _ in range(count):
+                        back -= _U1
+                        out[back] = np.uint64(_ZERO) + rest % _U10
+                        rest //= _U10
+                else:
+                    exponent = binary_exponent * 78913 >> 18 if value > 1e-307 else int(np.floor(np.log10(value))) - 1
+                    scaled = 0.5 + value * _POWERS[_UNIT + min(8 - exponent, 300)]
+                    if exponent < -292:  # one factor would overflow
+                        scaled = 0.5 + np.exp(np.log(value) + (8 - exponent) * np.log(10.0))
+                    while scaled >= 1e9:
+                        scaled, exponent = (scaled - 0.5) / 10 + 0.5, exponent + 1
+                    digits = np.uint64(scaled)
+                    plain = -5 < exponent < 8
+                    if plain and exponent < 0:
+                        for place in range(5):
+                            out[at + np.uint64(place)] = _ZERO
+                        out[at + _U1] = _POINT
+                        at += np.uint64(-exponent)
+                    out[at + _U1] = np.uint64(_ZERO) + digits // np.uint64(10**8)
+                    high, low = digits // np.uint64(10**4) % np.uint64(10**4), digits % np.uint64(10**4)
+                    for place in range(4):
+                        out[at + np.uint64(2 + place)] = _QUADS[high, place]
+                        out[at + np.uint64(6 + place)] = _QUADS[low, place]
+                    if not plain or exponent >= 0:
+                        whole = np.uint64(1 + exponent * plain)
+                        for place in range(whole):
+                            out[at + place] = out[at + place + _U1]
+                        out[at + whole] = _POINT
+                    at += _U10
+                    while out[at - _U1] == _ZERO:
+                        at -= _U1
+                    at -= np.uint64(out[at - _U1] == _POINT)
+                    if not plain:
+                        out[at], out[at + _U1] = _E, _MINUS if exponent < 0 else _PLUS
+                        at += _U2
+                        for place in range(1 if abs(exponent) >= 100 else 2, 4):
+                            out[at] = _QUADS[abs(exponent), place]
+                            at += _U1
+            out[at] = _TAB
+            at += _U1
+        out[at - _U1] = _NEWLINE
+    return np.int64(at)  # type: ignore[return-value]
