@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.random import Generator
 
+from locuswise import io
 from locuswise.arrays import ByteArray, FloatArray, IntArray
 from locuswise.errors import InputError
 from locuswise.matrix.packed import PackedMatrix, pack
@@ -79,7 +80,7 @@ def simulate_genome(
     """Simulate diploid genotypes with human-like LD, on chromosomes in human proportions.
 
     `fst` is each population's drift from their ancestor. `admixed`, `siblings` and `missing` are the shares of families
-    with mixed ancestry, of samples in sibships, and of calls that are missing. `x_chromosome` adds X, on which males are
+    with mixed ancestry, of samples in sibships, and of calls that are missing. `x_chromosome` adds X, where males are
     coded 0/2. `block_size` is the mean number of variants between hotspots. Variants are ascertained at an expected
     minor allele frequency of `min_frequency`. With a `prefix`, PLINK files are written in bounded memory and mapped.
     """
@@ -113,8 +114,6 @@ def simulate_genome(
     if prefix is None:
         genotypes = Genotypes(PackedMatrix(np.concatenate(list(packed_blocks())), n_samples), samples, variants, 2)
     else:
-        from locuswise import io
-
         io.write_plink(prefix, samples, variants, packed_blocks())
         genotypes = io.read_genotypes(f"{prefix}.bed")
     ancestry = pedigree.founder_ancestry[pedigree.father]

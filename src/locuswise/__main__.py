@@ -1,0 +1,6 @@
+"""`python -m locuswise`."""
+
+from locuswise.cli import main
+
+if __name__ == "__main__":
+    main()

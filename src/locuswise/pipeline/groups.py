@@ -1,0 +1,49 @@
+"""Write the result of a hierarchical test, and sum it up."""
+
+from collections import Counter
+from typing import Any
+
+from locuswise.hierarchy import HierarchyResult
+from locuswise.pipeline.folder import ResultFolder
+from locuswise.pipeline.steps import noun
+from locuswise.reporting.wording import clipped, counted, listed, p_value
+
+_TRAITS_TO_NAME = 10
+
+
+def write_hierarchy(folder: ResultFolder, result: HierarchyResult) -> None:
+    """Write groups.tsv, group_members.tsv and nodes.tsv."""
+    for name, table in ("groups", result.groups), ("group_members", result.members), ("nodes", result.nodes):
+        folder.write_table(f"{name}.tsv", table)
+    folder.note(result.notes)
+    folder.record["hierarchy"] = {"test": result.test}
+    names = result.nodes["trait"].drop_nulls().unique(maintain_order=True)
+    traits, counts = (
+        folder.record.setdefault("traits", [{"name": name} for name in names]),
+        Counter(result.groups["trait"]),
+    )
+    for trait in traits:
+        trait["groups"] = counts[trait["name"]]
+    level = f"at a family-wise error rate of {100 * folder.record['options']['alpha']:g}%"
+    if not counts:
+        folder.say(f"No group of {noun(folder)}s is significant {level}.")
+        return
+    among = f" for {len(counts)} of {len(traits)} traits" if len(traits) > 1 else ""
+    folder.say(f"Found {counted(len(result.groups), 'significant group')} of {noun(folder)}s{among}, {level}.")
+    if len(counts) <= _TRAITS_TO_NAME:
+        for name in counts:
+            folder.say(f"{name}: {_describe(result.groups.filter(trait=name).to_dicts(), noun(folder))}")
+    else:
+        folder.say(
+            f"Groups per trait: {listed([f'{name} {count}' for name, count in counts.most_common()], _TRAITS_TO_NAME)}."
+        )
+
+
+def _describe(groups: list[dict[str, Any]], column: str) -> str:
+    best = min(groups, key=lambda group: (group["p_value"], -(group["r_squared"] or 0)))
+    lead = clipped([best["lead_variant"]])[0]
+    what = lead if best["size"] == 1 else f"{counted(best['size'], column)} led by {lead}"
+    where = f" on chromosome {best['chromosome']}" if best["chromosome"] else ""
+    genes = f" ({listed(best['genes'].split(','), 3)})" if best["genes"] else ""
+    strongest = f"{what}{where}{genes}, p {'= ' * (best['p_value'] >= 1e-300)}{p_value(best['p_value'])}."
+    return f"1 group: {strongest}" if len(groups) == 1 else f"{len(groups):,} groups. The strongest is {strongest}"

@@ -1,0 +1,164 @@
+"""The options that commands share, with their defaults and help. Each group is a section of `--help`.
+
+This module stays free of heavy imports, as every `--help` reads it.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Final, Literal
+
+from locuswise.errors import InputError
+
+Names = tuple[str, ...]
+
+GenotypeFiles = Annotated[
+    Path,
+    "Genotypes: PLINK .bed or .pgen, VCF, BCF, BGEN, HapMap, k-mers, Rtab or a table. Several files are one data set.",
+]
+Seed = Annotated[int, "Seed of the random numbers."]
+Overwrite = Annotated[bool, "Replace an earlier result in --out."]
+Threads = Annotated[int | None, "Threads to use. Default: all available."]
+PcCount = Annotated[int, "Number of principal components (PCs)."]
+Scale = Annotated[Literal["standardize", "center", "raw"], "How variants enter the PCA."]
+
+PCS: Final = 10
+SCALE: Final = "standardize"
+SEED: Final = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    """Output."""
+
+    out: Annotated[Path, "Folder for the results."]
+    overwrite: Overwrite = False
+    threads: Threads = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """Traits and covariates."""
+
+    pheno: Annotated[Path | None, "Table of sample IDs and traits. Default: the trait in the .fam or .psam."] = None
+    trait: Annotated[Names, "A trait to analyse, instead of all."] = ()
+    trait_type: Annotated[Literal["quantitative", "binary"] | None, "Default: told from the values."] = None
+    id_column: Annotated[str | None, "The column of sample IDs, if it is not found unaided."] = None
+    missing: Annotated[Names, "A code for missing values, such as -9."] = ()
+    covar: Annotated[Path | None, "Table of sample IDs and covariates."] = None
+    covar_name: Annotated[Names, "A covariate to use, instead of all. Without --covar, a column of --pheno."] = ()
+    categorical: Annotated[Names, "A covariate whose numbers are codes of categories."] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """Genotypes."""
+
+    sample: Annotated[Path | None, "The .sample file of a BGEN file."] = None
+    map: Annotated[Path | None, "Table of variant, chromosome and position."] = None
+    keep: Annotated[Path | None, "List of the samples to keep."] = None
+    extract: Annotated[Path | None, "List of the variants to keep."] = None
+    chr: Annotated[Names, "A chromosome to keep."] = ()
+    dosage: Annotated[bool, "Read a VCF's dosages (DS) in place of its calls (GT)."] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filters:
+    """Variant filters."""
+
+    maf: Annotated[float | None, "Least minor allele frequency. Default: 0.01, but 0 for numeric tables."] = None
+    max_missing: Annotated[float, "Largest share of missing calls."] = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """Model."""
+
+    correction: Annotated[
+        Literal["auto", "loco", "cpc", "psc", "lmm", "none"],
+        "Correction for structure: PCs without the tested chromosome (loco), without the tested variant (cpc) or of "
+        "all variants (psc), or the mixed model (lmm). auto chooses by relatedness.",
+    ] = "auto"
+    pcs: PcCount = PCS
+    scale: Scale = SCALE
+    transform: Annotated[Literal["auto", "none"], "auto guards against skew and unequal variances."] = "auto"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Testing:
+    """Testing."""
+
+    alpha: Annotated[float, "Family-wise error rate."] = 0.05
+    seed: Seed = SEED
+
+    def __post_init__(self) -> None:
+        if not 0 < self.alpha < 1:
+            raise InputError(f"--alpha must lie between 0 and 1, not {self.alpha}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scan:
+    """Scan."""
+
+    bias_bound: Annotated[
+        float | None, "With cpc: add a test and an interval that allow for a bias up to this bound."
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hierarchy:
+    """Hierarchical test."""
+
+    test: Annotated[
+        Literal["auto", "leave-out", "multi-split", "desparsified", "ridge"],
+        "Test of each group. auto is leave-out for genotypes with a map, else multi-split.",
+    ] = "auto"
+    adjust_over: Annotated[Literal["study", "trait"], "Control errors over all traits, or for each."] = "study"
+    procedure: Annotated[Literal["inheritance", "shaffer", "meinshausen"], "How groups share the level."] = (
+        "inheritance"
+    )
+    tree: Annotated[str, "What groups the variants: ld, position, or a table of variants and their nested labels."] = (
+        "ld"
+    )
+    splits: Annotated[int, "Number of sample splits of multi-split."] = 50
+    genes: Annotated[Path | None, "GFF3, GTF or BED file that names each group's genes."] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """As `hierarchical_test` names them."""
+        return {"n_splits" if name == "splits" else name: value for name, value in vars(self).items()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dimensions:
+    """Size."""
+
+    samples: Annotated[int, "Number of samples."] = 1000
+    variants: Annotated[int | None, "Number of variants. Default: 20,000 for a genome, else 100."] = None
+    causal: Annotated[int, "Number of causal variants of each trait."] = 20
+    seed: Seed = SEED
+
+
+@dataclass(frozen=True, kw_only=True)
+class Genome:
+    """Genotypes of a genome."""
+
+    chromosomes: Annotated[int, "Number of autosomes."] = 22
+    x_chromosome: Annotated[bool, "Add an X chromosome."] = False
+    populations: Annotated[int, "Number of populations."] = 3
+    fst: Annotated[float, "Drift of each population."] = 0.05
+    admixed: Annotated[float, "Share of families with mixed ancestry."] = 0.0
+    siblings: Annotated[float, "Share of samples in sibships."] = 0.0
+    sibship_size: Annotated[int, "Children in each sibship."] = 2
+    missing_calls: Annotated[float, "Share of calls that are missing."] = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """Traits of a genome."""
+
+    traits: Annotated[int, "Number of traits."] = 1
+    heritability: Annotated[float, "Share of variance that the causal variants explain."] = 0.3
+    distribution: Annotated[Literal["normal", "log-normal", "binary"], "Distribution of the traits."] = "normal"
+    prevalence: Annotated[float, "Share of cases in a binary trait."] = 0.5
+    alternate_chromosomes: Annotated[bool, "Leave every second chromosome with no causal variant."] = False
+    covariates: Annotated[int, "Number of covariates."] = 0
+    gaps: Annotated[float, "Share of trait values that are missing."] = 0.0

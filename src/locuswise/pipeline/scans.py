@@ -1,0 +1,74 @@
+"""Write each trait's scan, and sum it up."""
+
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from locuswise import io
+from locuswise.association.scan import TraitScan, scan_traits
+from locuswise.errors import InputError
+from locuswise.pipeline.folder import ResultFolder
+from locuswise.pipeline.options import Scan, Testing
+from locuswise.pipeline.steps import noun
+from locuswise.reporting import wording
+from locuswise.structure import Adjustment
+
+_MOST_PEAKS = 25
+_TRAITS_TO_NAME = 10
+
+
+def write_scans(
+    folder: ResultFolder,
+    adjustment: Adjustment,
+    testing: Testing,
+    options: Scan,
+    each: Callable[[TraitScan], None] = lambda scan: None,
+) -> None:
+    """Write scan.<trait>.tsv and peaks.tsv. One scan is in memory at a time, and `each` sees it then."""
+    traits, peaks = folder.record["traits"], []
+    files = [f"scan.{stem}.tsv" for stem in io.file_stems(trait["name"] for trait in traits)]
+    for file in files:
+        folder.path(file)
+    with folder.timed("scan"):
+        for trait, file, scan in zip(traits, files, scan_traits(adjustment), strict=True):
+            folder.write_table(file, scan.table)
+            folder.note(scan.notes)
+            tested = scan.table["p_value"].count()
+            threshold = testing.alpha / max(tested, 1)
+            significant = scan.table.filter(pl.col("p_value") <= threshold)
+            trait["scan"] = {
+                "file": file,
+                "tested": tested,
+                "threshold": threshold,
+                "significant": len(significant),
+                "inflation": scan.inflation,
+            }
+            peaks.append(
+                _peaks(scan.table, significant, adjustment.has_map).select(pl.lit(scan.trait).alias("trait"), pl.all())
+            )
+            each(scan)
+        folder.write_table("peaks.tsv", pl.concat(peaks))
+    _sum_up(folder, traits)
+
+
+def _peaks(scan: pl.DataFrame, significant: pl.DataFrame, has_map: bool) -> pl.DataFrame:
+    """The strongest significant variant of each chromosome, or with no map the strongest few; at least the best one."""
+    best = scan["neg_log_10_p_value"].arg_max()
+    if significant.is_empty():
+        return significant if best is None else scan[best]
+    ranked = significant.sort("neg_log_10_p_value", descending=True, maintain_order=True)
+    return (ranked.unique("chromosome", keep="first", maintain_order=True) if has_map else ranked).head(_MOST_PEAKS)
+
+
+def _sum_up(folder: ResultFolder, traits: list[dict[str, Any]]) -> None:
+    hits = [trait for trait in traits if trait["scan"]["significant"]]
+    counts = [f"{wording.counted(trait['scan']['significant'], noun(folder))} for {trait['name']}" for trait in hits]
+    if not any(trait["scan"]["tested"] for trait in traits):
+        raise InputError(f"no {noun(folder)} varies and passes the filters.\nLower --maf, or raise --max-missing.")
+    finding = wording.listed(counts, _TRAITS_TO_NAME) or f"no {noun(folder)}"
+    inflations = [trait["scan"]["inflation"] for trait in traits if trait["scan"]["tested"]]
+    extremes = dict.fromkeys(f"{extreme(inflations):.2f}" for extreme in (min, max))
+    folder.say(
+        f"Tested one at a time, {finding} passed Bonferroni's threshold. Genomic inflation is {' to '.join(extremes)}."
+    )

@@ -1,0 +1,139 @@
+"""The steps that every command shares: open the folder, read the study, and correct for its structure."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from locuswise import io
+from locuswise.errors import InputError
+from locuswise.io.genotypes import resolve
+from locuswise.parallel import thread_count, using_threads
+from locuswise.pipeline.folder import ResultFolder, new_result
+from locuswise.pipeline.options import Model, Output
+from locuswise.reporting.methods import correction_in_words
+from locuswise.reporting.results import FORMAT_VERSION
+from locuswise.reporting.wording import counted
+from locuswise.structure import Adjustment, Scale, Structure, adjust
+from locuswise.study import Study
+from locuswise.version import VERSION
+
+
+@contextmanager
+def writing(
+    command: str, sources: Iterable[Path], output: Output, *groups: object, **others: Any
+) -> Iterator[ResultFolder]:
+    """Open `output.out` for a command, and start its record with the options in `groups` and `others`."""
+    options = _merged(groups) | others
+    if options.get("seed", 0) < 0:
+        raise InputError(f"--seed must be at least 0, not {options['seed']}.")
+    with using_threads(output.threads):
+        record = {
+            "format_version": FORMAT_VERSION,
+            "program": "locuswise",
+            "version": VERSION,
+            "command": command,
+            "started": datetime.now(UTC).isoformat(timespec="seconds"),
+            "options": options | {"threads": thread_count()},
+            "seed": options.get("seed"),
+            "inputs": [],
+            "summary": [],
+            "notes": [],
+            "timings": {},
+            "files": [],
+        }
+        with new_result(output.out, record, overwrite=output.overwrite) as folder, folder.timed("total"):
+            folder.record_inputs(
+                [*map(resolve, sources), *(path for path in options.values() if isinstance(path, Path))]
+            )
+            yield folder
+
+
+def read(folder: ResultFolder, genotypes: Iterable[Path], *groups: object, **others: Any) -> Study:
+    """Read the study with the options in `groups` and `others`, and record its size and what was dropped."""
+    with folder.timed("read"):
+        study = io.read_study(list(genotypes), **_merged(groups), **others)
+    samples, variants = study.genotypes.matrix.shape
+    folder.record["study"] = {
+        "samples": samples,
+        "variants": variants,
+        "genotypes": study.genotypes.ploidy is not None,
+        "maf": study.min_frequency,
+        "max_missing": study.max_missing,
+        "covariates": study.covariate_names[1:],
+    }
+    folder.note(study.notes)
+    return study
+
+
+def correct(folder: ResultFolder, study: Study, model: Model) -> Adjustment:
+    """Choose the correction for structure, and record it with the PCs and the traits that can be tested."""
+    with folder.timed("structure"):
+        adjustment = adjust(
+            study, correction=model.correction, n_pcs=model.pcs, scale=model.scale, transform=model.transform
+        )
+        n_pcs = _write_structure(folder, study, adjustment.structure) if adjustment.structure.n_pcs else 0
+        folder.record["traits"] = [
+            {
+                "name": response.name,
+                "kind": response.kind,
+                "samples": len(response.rows),
+                "cases": int(response.values.sum()) if response.kind == "binary" else None,
+                "rank_normalised": response.rank_normalised,
+                "weighted": response.weights is not None,
+            }
+            for response in adjustment.responses
+        ]
+    folder.record["study"]["has_map"] = adjustment.has_map
+    folder.record["correction"] = {
+        "name": adjustment.correction,
+        "reason": adjustment.reason,
+        "pcs": n_pcs,
+        "relatedness_by_pcs": adjustment.relatedness,
+    }
+    folder.note(adjustment.notes)
+    return adjustment
+
+
+def say_what_was_analysed(folder: ResultFolder) -> None:
+    """End the summary with the study's size and its correction."""
+    record, study = folder.record, folder.record["study"]
+    size = f"{counted(study['samples'], 'sample')} and {counted(study['variants'], noun(folder))}"
+    correction = f"{correction_in_words(record)} ({record['correction']['name']})"
+    folder.say(f"The study has {size}. Correction for structure: {correction}.")
+
+
+def noun(folder: ResultFolder) -> str:
+    """What the columns are called."""
+    return "variant" if folder.record.get("study", {}).get("genotypes", True) else "variable"
+
+
+def write_pca(folder: ResultFolder, study: Study, n_pcs: int, scale: Scale) -> None:
+    """The `pca` command's work."""
+    if n_pcs < 1:
+        raise InputError(f"--pcs must be at least 1, not {n_pcs}.")
+    with folder.timed("structure"):
+        structure = Structure(study, n_pcs=n_pcs, scale=scale, leave_out=False)
+        found = _write_structure(folder, study, structure)
+    folder.say(
+        f"{counted(found, 'principal component')} of {counted(len(study.genotypes.samples), 'sample')}, from "
+        f"{counted(int(structure.used.sum()), noun(folder))}, are in pcs.tsv."
+    )
+
+
+def _write_structure(folder: ResultFolder, study: Study, structure: Structure) -> int:
+    values, vectors = structure.spectrum
+    numbers = np.arange(1, len(values) + 1)
+    scores = pl.DataFrame(vectors, schema=[f"PC{number}" for number in numbers], orient="row")
+    folder.write_table("pcs.tsv", study.genotypes.samples.select("sample").hstack(scores))
+    shares = values / np.trace(structure.grams.total, dtype=np.float64)
+    folder.write_table("eigenvalues.tsv", pl.DataFrame({"component": numbers, "variance_explained": shares}))
+    return len(values)
+
+
+def _merged(groups: Iterable[object]) -> dict[str, Any]:
+    return {name: value for group in groups for name, value in vars(group).items()}

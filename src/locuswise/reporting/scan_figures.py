@@ -1,0 +1,126 @@
+"""Figures of single-variant tests. Each takes a table with the columns of its file, and returns a `Plot`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from locuswise.arrays import BoolArray, FloatArray, IntArray
+from locuswise.reporting.marks import BLUE, GREY, INK, ORANGE, SKY, VERMILION, Axis, Lines, Plot, Points, Tick
+from locuswise.reporting.wording import clipped
+from locuswise.structure.genome import natural_key
+
+MANHATTAN_COLUMNS = ("variant", "chromosome", "base_pair_location", "neg_log_10_p_value")
+_LOG_P = "−log₁₀ p"
+_CELLS = 330, 75  # of a grid about as fine as the dots are large
+_LD_COLOURS = "#b0b6bd", "#56b4e9", "#009e73", "#e69f00", "#d55e00"
+
+
+def manhattan(scan: pl.DataFrame, *, alpha: float = 0.05, leads: Sequence[int] = (), named: int | None = None) -> Plot:
+    """Every tested variant along the genome, less those that a stronger one hides.
+
+    `leads` are rows to highlight. Only the strongest `named` dots of each colour carry their variant's name.
+    """
+    tested = scan.with_row_index("index").filter(pl.col("neg_log_10_p_value").is_finite())
+    x, band, ticks = _genome_places(tested)
+    y = tested["neg_log_10_p_value"].to_numpy()
+    threshold = np.log10(max(len(y), 1) / alpha)
+    x_axis = Axis("Chromosome", -0.01 * x.max(), 1.01 * x.max(), ticks) if ticks else Axis.over("Row of the scan", x)
+    y_axis = Axis.over(_LOG_P, 0, y, threshold)
+    shown = _unhidden(x_axis.share(x), y_axis.share(y))
+
+    def dots(rows: IntArray, colour: str, size: float = 4.5, label: str | None = None) -> Points:
+        return Points(x[rows], y[rows], colour, size, clipped(tested["variant"].gather(rows[:named])), label)
+
+    layers: list[Points | Lines] = [dots(shown[band[shown] == 0], BLUE), dots(shown[band[shown] == 1], SKY)]
+    limits = x_axis.low, x_axis.high
+    layers.append(Lines(limits, threshold, INK, 1, dashed=True, label=f"Bonferroni, p = {10**-threshold:.2g}"))
+    if len(leads):
+        rows = np.flatnonzero(tested["index"].is_in(list(leads)).to_numpy())
+        layers.append(dots(rows, VERMILION, 8, "lead variant of a significant group"))
+    return Plot("Manhattan plot", x_axis, y_axis, layers, wide=True)
+
+
+def qq(scan: pl.DataFrame, *, inflation: float | None = None) -> Plot:
+    """Observed against uniform p-values."""
+    tested = scan.filter(pl.col("neg_log_10_p_value").is_finite())
+    values = tested["neg_log_10_p_value"].to_numpy()
+    order = tested["neg_log_10_p_value"].arg_sort(descending=True).to_numpy()
+    ranks = np.unique(np.geomspace(1, max(len(order), 1), 400).astype(int))[: len(order)]
+    rows, expected = order[ranks - 1], -np.log10((ranks - 0.5) / len(order))
+    diagonal = 0, expected.max(initial=1)
+    label = None if inflation is None else f"genomic inflation λ = {inflation:.2f}"
+    layers: list[Points | Lines] = [
+        Lines(diagonal, diagonal, INK, 1, dashed=True, label="no association"),
+        Points(expected, values[rows], BLUE, 4.5, clipped(tested["variant"].gather(rows)), label),
+    ]
+    y_axis = Axis.over(f"Observed {_LOG_P}", diagonal, values[rows])
+    return Plot("QQ plot", Axis.over(f"Expected {_LOG_P}", diagonal), y_axis, layers)
+
+
+def locus(variants: pl.DataFrame) -> Plot:
+    """The variants around one group's lead, coloured by r² with it. With no positions, r² is the horizontal axis."""
+    variants = variants.filter(pl.col("neg_log_10_p_value").is_finite())
+    y, r_squared = variants["neg_log_10_p_value"].to_numpy(), variants["r_squared"].to_numpy()
+    position, is_lead = variants["base_pair_location"], variants["lead"].to_numpy()
+    placed = not position.has_nulls() and position.n_unique() > 1
+    x = position.to_numpy() / 1e6 if placed else r_squared
+    y_axis = Axis.over(_LOG_P, 0, y)
+
+    def dots(rows: BoolArray, colour: str, size: float, label: str) -> Points:
+        return Points(x[rows], y[rows], colour, size, clipped(variants["variant"].filter(rows)), label)
+
+    step = np.minimum(5 * r_squared, 4).astype(int)
+    layers: list[Points | Lines] = [
+        dots((step == level) & ~is_lead, colour, 5 + level / 2, f"≥ {level / 5}" if level else "r² < 0.2")
+        for level, colour in enumerate(_LD_COLOURS)
+    ]
+    layers.append(dots(is_lead, INK, 9, "lead"))
+    members = x[variants["in_group"].to_numpy()]
+    if placed and len(members):
+        top = y_axis.high + 0.02 * (y_axis.high - y_axis.low)
+        y_axis = Axis.over(_LOG_P, 0, top)
+        layers.append(Lines(members[:, None], [top, y_axis.high], INK, 1.5, label="in the group"))
+    return Plot("Locus", Axis.over("Position (Mb)" if placed else "r² with the lead variant", x), y_axis, layers)
+
+
+def estimates_by_pcs(estimates: pl.DataFrame) -> Plot:
+    """One variant's estimate under PSC and CPC as more PCs are removed, with CPC's 95% interval."""
+    k, psc, cpc = (estimates[name].to_numpy() for name in ("pcs", "beta_psc", "beta_cpc"))
+    interval = cpc + 1.96 * np.outer([-1, 1], estimates["standard_error_cpc"].to_numpy())
+    layers = [
+        Lines(k, interval, GREY, 1, label="95% interval of CPC"),
+        Lines(k, cpc, BLUE, 2.5, label="CPC"),
+        Lines(k, psc, ORANGE, 2, dashed=True, label="PSC"),
+    ]
+    x_axis = Axis.over("Number of PCs, k", k, whole=True)
+    return Plot("Estimate by number of PCs", x_axis, Axis.over("Effect of the lead variant", 0, psc, interval), layers)
+
+
+def _genome_places(scan: pl.DataFrame) -> tuple[FloatArray, IntArray, list[Tick]]:
+    """Each variant's place with the chromosomes end to end, its alternating band, and a tick for each chromosome."""
+    if scan["chromosome"].null_count() == len(scan):
+        return scan["index"].to_numpy() + 1.0, np.zeros(len(scan), int), []
+    position = pl.col("base_pair_location")
+    scan = scan.select(pl.col("chromosome").fill_null("unplaced"), position.fill_null(0), "index")
+    if scan["base_pair_location"].n_unique() == 1:
+        scan = scan.with_columns(base_pair_location=pl.col("index").cast(pl.Int64))
+    spans = scan.group_by("chromosome").agg(low=position.min(), length=position.max() - position.min() + 1)
+    keys = [natural_key(label) for label in spans["chromosome"]]
+    room = pl.col("length") + pl.col("length").mean() / 12
+    spans = spans[sorted(range(len(keys)), key=keys.__getitem__)]
+    spans = spans.with_columns(start=room.cum_sum() - room, band=pl.int_range(pl.len()) % 2)
+    placed = scan.join(spans, on="chromosome", maintain_order="left")
+    x = placed["base_pair_location"] - placed["low"] + placed["start"] + 1
+    ticks = zip(spans["start"] + spans["length"] / 2, clipped(spans["chromosome"], 12), strict=True)
+    return x.to_numpy(), placed["band"].to_numpy(), list(ticks)
+
+
+def _unhidden(x: FloatArray, y: FloatArray) -> IntArray:
+    """The highest point in each cell of a grid on the unit square, highest first."""
+    cell = (x * _CELLS[0]).astype(int) * (_CELLS[1] + 1) + (y * _CELLS[1]).astype(int)
+    highest = np.zeros((_CELLS[0] + 1) * (_CELLS[1] + 1))
+    np.maximum.at(highest, cell, y)
+    tops = np.flatnonzero(y == highest[cell])
+    tops = tops[np.unique(cell[tops], return_index=True)[1]]
+    return tops[np.argsort(-y[tops], kind="stable")]

@@ -1,0 +1,32 @@
+"""Numbers and names as a reader wants them."""
+
+from collections.abc import Iterable, Sequence
+
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 trait`, `1,200 traits`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[str], most: int = 8) -> str:
+    """`a, b and c`, or `a, b and 7 more`."""
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def clipped(names: Iterable[str], length: int = 32) -> list[str]:
+    """Names short enough for a figure, which those of k-mers are not."""
+    return [name if len(name) <= length else name[: length - 1] + "…" for name in names]
+
+
+def p_value(value: float) -> str:
+    """`0.012`, `3.4 × 10⁻⁹`."""
+    if value >= 1e-3:
+        return f"{value:.2g}"
+    if value < 1e-300:
+        return "< 10⁻³⁰⁰"
+    digits, exponent = f"{value:.1e}".split("e")
+    return f"{digits} × 10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
