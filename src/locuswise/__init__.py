@@ -10,9 +10,11 @@ from locuswise.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from locuswise.errors import InputError as InputError
+    from locuswise.io import read_genotypes as read_genotypes
 
 _PUBLIC = {
     "InputError": "errors",
+    "read_genotypes": "io",
 }
 __all__ = ["__version__", *_PUBLIC]
 
