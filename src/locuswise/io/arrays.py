@@ -36,17 +36,19 @@ def as_study(
 ) -> Study:
     """Align variables, traits (None for a study with none) and covariates.
 
-    A pandas index other than the default, or a column of IDs, labels a frame's rows. Rows are joined on their labels
+    A pandas index, or a column of IDs, labels a frame's rows. Rows are joined on their labels
     where both sides have them, and otherwise taken in order.
     """
     genotypes = as_genotypes(X)
     notes: list[Note] = []
-    inputs = {"y": _columns(y, "y"), "covariates": _columns(covariates, "covariates")}
-    if not genotypes.labelled:  # the first labelled input then labels the rest
-        for columns, index in inputs.values():
-            if index is not None and len(index) == len(genotypes.samples) and index.is_unique().all() and columns:
-                genotypes = replace(genotypes, samples=sample_labels("y", index), labelled=True)
-                break
+    numbers = X.index if _is_pandas(X) and not genotypes.labelled else None
+    inputs = {"y": _columns(y, "y", numbers), "covariates": _columns(covariates, "covariates", numbers)}
+    labels = [index for _, index in inputs.values() if index is not None and len(index) == len(genotypes.samples)]
+    if any(_shares(numbers, each) for each in (y, covariates)):
+        labels = [pl.Series(np.asarray(numbers)).cast(pl.String)]
+    # Where X has no labels, the first input that has them labels the rest.
+    if not genotypes.labelled and labels and labels[0].is_unique().all():
+        genotypes = replace(genotypes, samples=sample_labels("X", labels[0]), labelled=True)
     traits, adjusted = (_align(name, *content, genotypes, notes) for name, content in inputs.items())
     return assemble(
         genotypes,
@@ -121,15 +123,22 @@ def _is_pandas(data: Any) -> bool:
     return hasattr(data, "iloc")
 
 
-def _index(data: Any) -> pl.Series | None:
-    """A pandas object's labels. Whole numbers with no name are only what is left of row numbers."""
+def _shares(numbers: Any, data: Any) -> bool:
+    """Whether a pandas object's rows were numbered with X's: as it has some of them and no others, or all."""
+    if numbers is None or not _is_pandas(data) or data.index.dtype.kind not in "iu" or data.index.equals(numbers):
+        return False
+    return bool(data.index.isin(numbers).all() or numbers.isin(data.index).all())
+
+
+def _index(data: Any, numbers: Any = None) -> pl.Series | None:
+    """A pandas object's labels. Whole numbers with no name are row numbers, which count only beside X's own."""
     index = data.index
-    if index.dtype.kind in "iu" and index.name is None:
+    if index.dtype.kind in "iu" and index.name is None and not _shares(numbers, data):
         return None
     return pl.Series([str(label) for label in index.get_level_values(-1)], dtype=pl.String)
 
 
-def _columns(data: Any, name: str) -> tuple[dict[str, pl.Series], pl.Series | None]:
+def _columns(data: Any, name: str, numbers: Any) -> tuple[dict[str, pl.Series], pl.Series | None]:
     """The named columns of `data`, and its row labels."""
     if data is None:
         return {}, None
@@ -148,7 +157,9 @@ def _columns(data: Any, name: str) -> tuple[dict[str, pl.Series], pl.Series | No
     if len(columns) < len(pairs):
         raise InputError(f"{name} has two columns of the same name. Give each a name of its own.")
     indexes = [
-        _index(column) for _, column in (pairs if isinstance(data, Mapping) else pairs[:1]) if _is_pandas(column)
+        _index(column, numbers)
+        for _, column in (pairs if isinstance(data, Mapping) else pairs[:1])
+        if _is_pandas(column)
     ]
     if (
         len({len(column) for column in columns.values()}) > 1

@@ -168,7 +168,7 @@ def format_rows(kinds: IntArray, numbers: FloatArray, text: ByteArray, offsets: 
                     while scaled >= 1e9:
                         scaled, exponent = (scaled - 0.5) / 10 + 0.5, exponent + 1
                     digits = np.uint64(scaled)
-                    plain = -5 < exponent < 8
+                    plain = -5 < exponent < 9
                     if plain and exponent < 0:
                         for place in range(5):
                             out[at + np.uint64(place)] = _ZERO

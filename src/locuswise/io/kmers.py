@@ -5,7 +5,6 @@ import gzip
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -86,7 +85,7 @@ class _Parser:
             start = ends[-1]
 
     def finish(self) -> Genotypes:
-        names = [self._names[start:end].tobytes().decode() for start, end in pairwise(self._bounds[: self._known + 1])]
+        names = [name.decode() for name in self._known_names()]
         order = np.array(sorted(range(len(names)), key=lambda at: _natural(names[at])), np.intp)
         samples = sample_labels(self._path, [names[at] for at in order])
         variants = pl.concat(self._sequences).to_frame("variant")
@@ -115,13 +114,14 @@ class _Parser:
 
     def _make_room(self, capacity: int) -> None:
         """Start larger tables, and enter the known samples again by parsing a line that lists them."""
-        known = (
-            [self._names[a:b].tobytes() for a, b in pairwise(self._bounds[: self._known + 1])] if self._known else []
-        )
+        known = self._known_names()
         self._names, self._bounds = np.empty(32 * capacity, np.uint8), np.zeros(capacity, np.int64)
         self._table, self._known = np.full(4 * capacity, -1, np.int32), 0
         if known:
             self._parse(b"A | " + b":1 ".join(known) + b":1\n")
+
+    def _known_names(self) -> list[bytes]:
+        return [self._names[self._bounds[at] : self._bounds[at + 1]].tobytes() for at in range(self._known)]
 
     def _padded(self) -> ByteArray:
         data, width = self._spool.finish().ravel(), -(-self._known // 4)

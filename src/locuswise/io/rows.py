@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -23,6 +23,7 @@ _HEAD_ROWS = 60
 _BATCH_CHARACTERS = 1 << 20
 _NUMBER = re.compile(r"[-+−]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 _REMARKS = ("##", "# ", "sep=", "```")
+_SHEET_TYPES: tuple[Literal["string"], Literal["float"]] = ("string", "float")
 
 Row = tuple[int, str]  # a line's number, and its cells with tabs between them
 
@@ -179,15 +180,14 @@ def _find_header(numbers: Sequence[int], rows: Sequence[list[str]]) -> int:
     # Export details are pairs of a key and a value, set off by an empty line: as full as a narrow table's rows.
     gap = next((at for at in range(1, min(len(rows) - 1, 12)) if numbers[at] > numbers[at - 1] + 1), 0)
     details = gap and max(filled[:gap]) <= 2 and _wordy(rows[gap]) and not _wordy(rows[gap + 1])
-    for at in range(
-        gap if details and not any(_NUMBER.fullmatch(row[-1]) for row in rows[1:gap][:1]) else 0, len(rows) - 1
-    ):
+    for at in range(gap if details else 0, len(rows) - 1):
         row, below = rows[at], rows[at + 1]
         if row[0].startswith(_REMARKS) and not (filled[at] >= usual and not _wordy(below)):
             continue
         # A header may leave its corner empty, and R writes no cell there at all.
         corner = not row[0] or (len(row) == len(below) - 1 and not _wordy(below))
-        outdone = filled[at + 1] > filled[at] and _wordy(below) and not _wordy(rows[-1])
+        misfit = filled[at + 1] > filled[at] or len(row) > len(below) == len(rows[-1])
+        outdone = misfit and _wordy(below) and not _wordy(rows[-1])
         if not outdone and (filled[at] + corner >= usual or (filled[at] > 1 and not _wordy(below))):
             return at
     return 0
@@ -213,11 +213,20 @@ def _sheet_rows(path: Path) -> Iterator[Row]:
     import fastexcel
 
     with reading(path, "a workbook", fastexcel.FastExcelError, pl.exceptions.PolarsError):
-        sheet = fastexcel.read_excel(path).load_sheet(0, header_row=None, skip_rows=0, dtypes="string")
-        frame = sheet.to_polars()
+        book = fastexcel.read_excel(path)
+        frame, numbers = (
+            book.load_sheet(0, header_row=None, skip_rows=0, dtypes=dtype).to_polars() for dtype in _SHEET_TYPES
+        )
+        frame = pl.DataFrame([_exact(*pair) for pair in zip(frame, numbers, strict=True)])
         # A table need not start in the first column.
         start = next((at for at, column in enumerate(frame) if column.count()), 0)
         yield from _frame_rows(frame[:, start:], 1)
+
+
+def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """Read as text, a sheet's numbers are rounded to nine decimals; read as numbers, 007 would be 7."""
+    rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    return numbers.cast(pl.String).zip_with(rounded, text).alias(text.name)
 
 
 def _parquet_rows(path: Path) -> Iterator[Row]:

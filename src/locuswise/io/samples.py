@@ -1,7 +1,7 @@
 """Join a table of samples to the genotypes, on ID."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -86,7 +86,7 @@ def join_samples(
 
 def listed_samples(table: Table, samples: pl.DataFrame, source: str) -> tuple[IntArray, int]:
     """The samples that a list names, by ID or by FID and IID, and how many of the list have no genotypes."""
-    table, family, individual = _identify(table, samples, None)
+    table, family, individual = _identify(table, samples)
     ids = pl.DataFrame({"family": None if family is None else table.column(family), "sample": table.column(individual)})
     ours, theirs = shared_keys(samples, ids)
     kept = np.flatnonzero(locate(ours, theirs) >= 0)
@@ -138,32 +138,47 @@ def _show(keys: pl.Series) -> str:
 
 
 def _identify(
-    table: Table, samples: pl.DataFrame, id_column: str | None, unnamed: str = "PHENO"
+    table: Table, samples: pl.DataFrame, id_column: str | None = None, unnamed: str | None = None
 ) -> tuple[Table, int | None, int]:
-    """The table, with names if it had no header, and its columns of family and individual IDs."""
+    """The table, with names if it had no header, and its columns of family and individual IDs.
+
+    Without `unnamed`, it is a list of samples, which needs no column of values.
+    """
     family = table.find(*FAMILY)
-    if id_column is not None:
-        individual = table.require(id_column, "--id-column")
+    individual = table.find(*INDIVIDUAL) if id_column is None else table.require(id_column, "--id-column")
+    if individual is not None:
         return table, None if family == individual else family, individual
-    if (named := table.find(*INDIVIDUAL)) is not None:
-        return table, family, named
+    # A converter may have made each genotyped ID from an FID and an IID.
     known = pl.concat([samples["sample"], samples["sample"].str.extract(r"^[^_]*_(.+)$").drop_nulls()]).implode()
-    first = pl.Series(table.header[:2], dtype=pl.String)
-    width, is_id = len(table.header), first.is_in(known).to_list()
-    # PLINK's form has no header: FID, IID, values. A first row of measurements is no header either.
-    measured = width > 2 and not parse_numbers(pl.Series(table.header[2:])).words.any()
-    if table.find(*ID_WORDS) is None and (
-        any(is_id) or (measured and _matches(table, 0, known) <= _matches(table, 1, known))
-    ):
-        bare = table.headerless([""] * width)
-        paired = width > 1 and _matches(bare, 1, known) >= _matches(bare, 0, known) and (width > 2 or is_id[1])
-        ids = ["FID", "IID"] if paired else ["IID"]
-        if paired and not is_id[1] and is_id[0] and not measured:
-            ids = ["IID"]
-        names = [*ids, *(f"{unnamed}{number + 1}" for number in range(width - len(ids)))]
-        return table.headerless(names), 0 if len(ids) == 2 else None, len(ids) - 1
+    bare = table.headerless(table.header)
+    width, in_first = len(table.header), _matches(bare, 0, known)
+    paired = width > 1 + bool(unnamed) and table.header[0] != "" and _are_pairs(bare, samples, in_first)
+    count = 1 + (paired or (width > 1 + bool(unnamed) and _matches(bare, 1, known) >= max(1, in_first)))
+    if table.find(*ID_WORDS) is None and _starts_with_data(table, count, known):
+        values = [f"{unnamed}{number + 1}" for number in range(width - count)]
+        return replace(bare, header=["FID", "IID"][-count:] + values), 0 if count == 2 else None, count - 1
+    if paired:
+        return table, 0, 1
     individual = _best_match(table, known, min(len(table), len(samples)))
     return table, None if family == individual else family, individual
+
+
+def _are_pairs(table: Table, samples: pl.DataFrame, alone: int) -> bool:
+    """Whether the first two columns match the samples' FID and IID at least as well as the first does `alone`."""
+    known = (samples["family"] + _JOINT + samples["sample"]).implode()
+    pairs = (table.column(0) + _JOINT + table.column(1)).unique().is_in(known).sum()
+    return bool(pairs >= max(1, alone) or (alone and table.column(0)[1:].equals(table.column(1)[1:])))
+
+
+def _starts_with_data(table: Table, count: int, known: pl.Series) -> bool:
+    """Whether the first row is a sample's, as in PLINK's form: `count` IDs, then values like those below them."""
+    first = pl.Series(table.header, dtype=pl.String)
+    if first.is_in(known)[count - 1]:
+        return True
+    values, words = parse_numbers(first[count:])
+    years = len(values) and np.all((values > 1900) & (values < 2100))
+    alike = all((table.column(count + int(at)) == first[count + int(at)]).any() for at in np.flatnonzero(words))
+    return count == 2 and table.header[0] != "" and alike and not years
 
 
 def _matches(table: Table, column: int, known: pl.Series) -> int:
