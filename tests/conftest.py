@@ -4,8 +4,17 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from locuswise.parallel import using_threads
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_thread():
+    """Threads gain nothing on small inputs; tests of threading ask for their own."""
+    with using_threads(1):
+        yield
 
 
 @pytest.fixture(scope="session")

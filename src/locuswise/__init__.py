@@ -9,10 +9,34 @@ from typing import TYPE_CHECKING
 from locuswise.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from locuswise.association import ScanResult as ScanResult
+    from locuswise.association import compare_corrections as compare_corrections
+    from locuswise.association import cpc_bias_variance as cpc_bias_variance
+    from locuswise.association import cpc_variance_ratio as cpc_variance_ratio
+    from locuswise.association import estimates_by_pcs as estimates_by_pcs
+    from locuswise.association import noise_level as noise_level
+    from locuswise.association import psc_bias_variance as psc_bias_variance
+    from locuswise.association import scan as scan
     from locuswise.errors import InputError as InputError
+    from locuswise.hierarchy import HierarchyResult as HierarchyResult
+    from locuswise.hierarchy import hierarchical_test as hierarchical_test
     from locuswise.io import read_genotypes as read_genotypes
+    from locuswise.structure import Components as Components
+    from locuswise.structure import pca as pca
 
 _PUBLIC = {
+    "hierarchical_test": "hierarchy",
+    "HierarchyResult": "hierarchy",
+    "pca": "structure",
+    "Components": "structure",
+    "scan": "association",
+    "psc_bias_variance": "association",
+    "noise_level": "association",
+    "estimates_by_pcs": "association",
+    "cpc_variance_ratio": "association",
+    "cpc_bias_variance": "association",
+    "compare_corrections": "association",
+    "ScanResult": "association",
     "InputError": "errors",
     "read_genotypes": "io",
 }

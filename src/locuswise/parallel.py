@@ -18,6 +18,8 @@ from locuswise.progress import stage
 Block = TypeVar("Block")
 Result = TypeVar("Result")
 
+_WORKING_BYTES = 2e9
+
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
@@ -27,7 +29,7 @@ def _blas() -> ThreadpoolController:
 
 
 def thread_count() -> int:
-    """The threads that the caller may use: 1 inside a block, so that nested maps do not oversubscribe."""
+    """The threads that the caller may use: inside a block its share, so that nested maps do not oversubscribe."""
     available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return _threads.get() or available or 1
 
@@ -51,10 +53,13 @@ def slices(total: int, size: int) -> list[slice]:
 
 
 def stream_blocks(
-    function: Callable[[Block], Result], blocks: Sequence[Block], *, label: str | None = None
+    function: Callable[[Block], Result], blocks: Sequence[Block], *, label: str | None = None, footprint: float = 0
 ) -> Iterator[Result]:
-    """Yield `function(block)` in order, holding only a few results at a time. BLAS has one thread in each block."""
-    workers = min(thread_count(), len(blocks))
+    """Yield `function(block)` in order, holding only a few results at a time.
+
+    Blocks that each need `footprint` bytes run fewer at a time if they must, and then have more threads each.
+    """
+    workers = min(thread_count(), len(blocks), max(1, int(_WORKING_BYTES / max(footprint, 1))))
     with stage(label, len(blocks)) as advance:
         for result in map(function, blocks) if workers <= 1 else _threaded(function, blocks, workers):
             advance()
@@ -62,16 +67,17 @@ def stream_blocks(
 
 
 def map_blocks(
-    function: Callable[[Block], Result], blocks: Sequence[Block], *, label: str | None = None
+    function: Callable[[Block], Result], blocks: Sequence[Block], *, label: str | None = None, footprint: float = 0
 ) -> list[Result]:
     """`function(block)` for every block, in order. With a `label`, progress is announced."""
-    return list(stream_blocks(function, blocks, label=label))
+    return list(stream_blocks(function, blocks, label=label, footprint=footprint))
 
 
 def _threaded(function: Callable[[Block], Result], blocks: Sequence[Block], workers: int) -> Iterator[Result]:
-    pool = ThreadPoolExecutor(workers, initializer=_threads.set, initargs=(1,))
+    share = thread_count() // workers
+    pool = ThreadPoolExecutor(workers, initializer=_threads.set, initargs=(share,))
     pending: deque[Future[Result]] = deque()
-    with _blas().limit(limits=1):
+    with _blas().limit(limits=share):
         try:
             for block in blocks:
                 pending.append(pool.submit(function, block))

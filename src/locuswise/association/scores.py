@@ -71,7 +71,10 @@ def _mixed_scores(matrix: Matrix, tile: slice, nulls: dict[int, NullModel], out:
         assert whitening.rotation is not None
         dtype = whitening.rotation.dtype
         if last != (id(whitening.rotation), id(whitening.before)):
-            last, rotated = (id(whitening.rotation), id(whitening.before)), whitening.rotate(matrix.centred(tile, dtype).T).T
+            last, rotated = (
+                (id(whitening.rotation), id(whitening.before)),
+                whitening.rotate(matrix.centred(tile, dtype).T).T,
+            )
         whitened = rotated if whitening.after is None else rotated * whitening.after.astype(dtype)
         out.total[i, tile] = np.einsum("ij,ij->i", whitened, whitened)
         left = residualise(whitened.T, null.basis).T

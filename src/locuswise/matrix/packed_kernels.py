@@ -49,7 +49,9 @@ def count_codes(data: ByteArray, columns: IntArray, mask: IntArray, out: IntArra
 
 
 @kernel
-def unpack(data: ByteArray, columns: IntArray, rows: IntArray, subset: bool, tables: FloatArray, out: FloatArray) -> None:
+def unpack(
+    data: ByteArray, columns: IntArray, rows: IntArray, subset: bool, tables: FloatArray, out: FloatArray
+) -> None:
     """`out[j, i] = tables[j, code]`, for the samples `rows` if `subset`, else for all."""
     n = out.shape[1]
     words = np.zeros(data.shape[1] // 4 + 1, np.uint32)

@@ -78,9 +78,7 @@ def store_interleaved(typing_context: Any, out: Any, offset: Any, words: Any, ta
 
 def _dot_tile(vectors: int) -> Any:
     @intrinsic  # type: ignore[untyped-decorator]
-    def dot_tile(
-        typing_context: Any, out: Any, left: Any, left_at: Any, right: Any, right_at: Any, steps: Any
-    ) -> Any:
+    def dot_tile(typing_context: Any, out: Any, left: Any, left_at: Any, right: Any, right_at: Any, steps: Any) -> Any:
         """`out[r, 16 v + i] = Σ_s left[start + r·row + s·step] · right[start + v·panel + 16 s + i]`.
 
         Elements are 32-bit words, and "·" is the dot product of their four bytes: unsigned on the left, signed on the

@@ -163,7 +163,9 @@ def refit_rows(
 
 
 @kernel
-def saddlepoint_rows(predictor: FloatArray, directions: FloatArray, scores: FloatArray, information: FloatArray) -> FloatArray:
+def saddlepoint_rows(
+    predictor: FloatArray, directions: FloatArray, scores: FloatArray, information: FloatArray
+) -> FloatArray:
     """`saddlepoint_log_p` for each row of `directions`."""
     out = np.empty(len(scores))
     for j in range(len(scores)):

@@ -61,10 +61,6 @@ class NullModel:
         """Whiten variants, one in each row, and project the design out. The precision is the tile's."""
         return residualise(self.whitening.apply(tile.T), self.basis).T
 
-    def project(self, tile: FloatArray) -> FloatArray:
-        """Px for each row x of `tile`, so that X'Px is one product with the genotypes."""
-        return self.whitening.transpose(self.whiten(tile).T).T
-
     def directions(self, whitened: FloatArray) -> FloatArray:
         """For a binary trait: how the linear predictor moves per unit effect of each row of `whitened`."""
         assert self.whitening.before is not None

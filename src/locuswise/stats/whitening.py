@@ -1,13 +1,11 @@
 """Linear maps that make samples uncorrelated and of equal variance."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from scipy.linalg import eigh, lapack
 
 from locuswise.arrays import FloatArray
-from locuswise.errors import ConvergenceError
+from locuswise.stats.lapack import inverse_cholesky, symmetric_eigen, times_triangle
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,50 +25,44 @@ class Whitening:
 
     def rotate(self, values: FloatArray) -> FloatArray:
         """`apply` without its last scaling: the costly part, which traits with one eigendecomposition share."""
-        values = _scaled(values, self.before)
-        return values if self.rotation is None else _multiplied(self.rotation, values)
+        return self._rotated(_scaled(values, self.before), transpose=False)
 
     def transpose(self, values: FloatArray) -> FloatArray:
         """T'·values."""
-        values = _scaled(values, self.after)
-        return _scaled(values if self.rotation is None else _multiplied(self.rotation.T, values), self.before)
+        return _scaled(self._rotated(_scaled(values, self.after), transpose=True), self.before)
+
+    def _rotated(self, values: FloatArray, *, transpose: bool) -> FloatArray:
+        if self.rotation is None:
+            return values
+        if self.after is None:
+            rows = times_triangle(self.rotation, values.T, transpose=transpose)
+        else:
+            rows = values.T.astype(self.rotation.dtype, copy=False) @ (self.rotation if transpose else self.rotation.T)
+        return rows.T.astype(values.dtype, copy=False)
 
 
 def _scaled(values: FloatArray, factors: FloatArray | None) -> FloatArray:
     return values if factors is None else (values.T * factors.astype(values.dtype)).T
 
 
-def _multiplied(matrix: FloatArray, values: FloatArray) -> FloatArray:
-    return (values.T.astype(matrix.dtype, copy=False) @ matrix.T).T.astype(values.dtype, copy=False)
-
-
 class Kinship:
     """A kinship matrix K, to whiten by I + τK for several τ.
 
-    With `shared`, one eigendecomposition serves every τ and every trait. That costs about as much as fifteen Cholesky
-    factors, so a lone trait is quicker without.
+    With `shared`, one eigendecomposition serves every τ and every trait. That costs about as much as five Cholesky
+    factors, and makes each product twice as dear, so a lone trait is quicker without.
     """
 
     def __init__(self, matrix: FloatArray, *, shared: bool = False) -> None:
         self.matrix = matrix
-        self._shared = shared
+        self._spectrum = symmetric_eigen(matrix) if shared else None
 
     def whitening(self, ratio: float) -> tuple[Whitening, float]:
         """The whitening of I + ratio·K, and the trace of that matrix's inverse."""
-        if self._shared:
+        if self._spectrum is not None:
             eigenvalues, rotation = self._spectrum
-            precisions = 1 / (1 + ratio * eigenvalues)
-            return Whitening(None, rotation, np.sqrt(precisions)), precisions.sum()
-        covariance = (self.matrix * self.matrix.dtype.type(ratio)).T
+            precisions = 1 / (1 + ratio * np.maximum(eigenvalues, 0, dtype=np.float64))
+            return Whitening(None, rotation, np.sqrt(precisions)), float(precisions.sum())
+        covariance = self.matrix * self.matrix.dtype.type(ratio)
         covariance[np.diag_indices_from(covariance)] += 1
-        factorise, invert = lapack.get_lapack_funcs(("potrf", "trtri"), (covariance,))
-        factor, failed = factorise(covariance, lower=True, overwrite_a=True)
-        if failed:
-            raise ConvergenceError("the mixed model's covariance is not positive definite; try --correction loco.")
-        inverse, _ = invert(factor, lower=True, overwrite_c=True)
-        return Whitening(None, inverse), np.einsum("ij,ij->j", inverse, inverse).sum(dtype=np.float64)
-
-    @cached_property
-    def _spectrum(self) -> tuple[FloatArray, FloatArray]:
-        eigenvalues, eigenvectors = eigh(self.matrix, driver="evd", check_finite=False)
-        return np.maximum(eigenvalues, 0, dtype=np.float64), eigenvectors.T
+        inverse = inverse_cholesky(covariance)
+        return Whitening(None, inverse), float(np.einsum("ij,ij->i", inverse, inverse).sum(dtype=np.float64))

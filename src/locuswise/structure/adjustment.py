@@ -1,21 +1,22 @@
 """What every test of a study adjusts for: the chosen correction, each trait as it is tested, and its null models."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, Self, TypeVar, get_args
 
 import numpy as np
 
 from locuswise.arrays import BoolArray, FloatArray, IntArray
 from locuswise.errors import InputError
+from locuswise.parallel import map_blocks
 from locuswise.stats.linear import orthonormal_basis, residualise
 from locuswise.stats.logistic import fit_logistic
 from locuswise.stats.null import NullModel, fit_null
 from locuswise.stats.response import Response, stabilise
 from locuswise.stats.whitening import Kinship
 from locuswise.structure.filters import TESTED, filter_variants
-from locuswise.structure.genome import Block
+from locuswise.structure.genome import Block, merge
 from locuswise.structure.population import Scale, Structure
 from locuswise.structure.sex import FEMALE, MALE, UNKNOWN, has_sex_covariate, sample_sex
 from locuswise.study import Note, Study, Trait
@@ -23,10 +24,12 @@ from locuswise.study import Note, Study, Trait
 Correction = Literal["auto", "loco", "cpc", "psc", "lmm", "none"]
 Transform = Literal["auto", "none"]
 
+Result = TypeVar("Result")
+
 RELATED = 1.02  # the inflation left after PCs, above which `auto` takes the mixed model
 
 _FEWEST_DOF = 3
-_TRAITS_TO_SHARE_EIGENVECTORS = 6
+_TRAITS_TO_SHARE_EIGENVECTORS = 4
 
 
 def adjust(
@@ -38,7 +41,11 @@ def adjust(
     transform: Transform = "auto",
 ) -> "Adjustment":
     """Choose the correction for population structure, and prepare each trait for testing."""
-    for option, value, kind in (("correction", correction, Correction), ("scale", scale, Scale), ("transform", transform, Transform)):
+    for option, value, kind in (
+        ("correction", correction, Correction),
+        ("scale", scale, Scale),
+        ("transform", transform, Transform),
+    ):
         if value not in get_args(kind):
             raise InputError(f"--{option} must be one of {', '.join(get_args(kind))}, not {value!r}.")
     if n_pcs < 0:
@@ -85,6 +92,12 @@ class Adjustment:
         return self.structure.blocks
 
     @property
+    def merged_blocks(self) -> list[Block]:
+        """For corrections that leave no block out, under which all but the sex chromosomes share a null model."""
+        common = [block for block in self.blocks if not block.sexed]
+        return ([merge(common)] if common else []) + [block for block in self.blocks if block.sexed]
+
+    @property
     def responses(self) -> tuple[Response, ...]:
         """The traits that can be tested."""
         return self._prepared[0]
@@ -103,10 +116,11 @@ class Adjustment:
 
         That is every sample, except on a sex chromosome: X needs a known sex, Y males and W females.
         """
-        if block is None or block.kind not in ("X", "Y", "W") or (block.kind == "X" and has_sex_covariate(self.study)):
+        only = {"Y": MALE, "W": FEMALE}.get(block.kind) if block else None
+        if block is None or not block.sexed or (not only and has_sex_covariate(self.study)):
             return response
         sex = self.sex[response.rows]
-        kept = sex != UNKNOWN if block.kind == "X" else sex == (MALE if block.kind == "Y" else FEMALE)
+        kept = sex == only if only else sex != UNKNOWN
         weights = None if response.weights is None else response.weights[kept]
         subset = replace(response, rows=response.rows[kept], values=response.values[kept], weights=weights)
         return None if _obstacle(subset, self.design(subset.rows, block)) else subset
@@ -125,11 +139,21 @@ class Adjustment:
     def design(self, rows: IntArray, block: Block | None = None, *, pcs: bool = True) -> FloatArray:
         """Covariates, sex on X, and PCs: without `block` under `loco` and `lmm`, else of all variants."""
         columns = [self.study.covariates]
-        if block is not None and block.kind == "X" and not has_sex_covariate(self.study):
+        if block is not None and block.sexed and not has_sex_covariate(self.study):
             columns.append((self.sex == MALE)[:, None].astype(float))
         if pcs:
             columns.append(self.structure.pcs(block if self.correction in ("loco", "lmm") else None))
         return np.column_stack([part[rows] for part in columns])
+
+    def map_blocks(self, function: Callable[[Block], Result], blocks: Sequence[Block], label: str) -> list[Result]:
+        """`parallel.map_blocks` for work that fits null models, with what the blocks share computed first."""
+        footprint = 0.0
+        _ = self.responses, self.study.genotypes.matrix.moments
+        if self.correction in ("loco", "lmm"):
+            self.structure.prepare()
+        if self.correction == "lmm":
+            _, footprint = self._whole_genome_ratios, 24 * len(self.study.covariates) ** 2
+        return map_blocks(function, blocks, label=label, footprint=footprint)
 
     def null(self, response: Response, block: Block | None = None, extra: FloatArray | None = None) -> NullModel:
         """The null model of a trait, as `restricted` gives it for `block`. `extra` covariates have its rows."""
@@ -191,8 +215,7 @@ class Adjustment:
     @cached_property
     def sex(self) -> IntArray:
         """`sex.MALE`, `FEMALE` or `UNKNOWN` for each sample."""
-        on_x = [block.columns for block in self.blocks if block.kind == "X"]
-        return sample_sex(self.study.genotypes, max(on_x, key=len, default=np.empty(0, int)))
+        return sample_sex(self.study.genotypes, {block.kind: block.columns for block in self.blocks})
 
     @cached_property
     def _last_kinship(self) -> dict[str, tuple[Block | None, IntArray, Kinship]]:
@@ -221,7 +244,9 @@ class Adjustment:
             if response.rank_normalised:
                 notes.append(Note("traits", f"{trait.name}: its residuals were not normal, and were rank-normalised."))
             if response.weights is not None:
-                notes.append(Note("traits", f"{trait.name}: its variance differs between samples, which were weighted."))
+                notes.append(
+                    Note("traits", f"{trait.name}: its variance differs between samples, which were weighted.")
+                )
             responses.append(response)
         if notes and not responses:
             raise InputError("\n  ".join(["no trait can be tested.", *(note.message for note in notes)]))

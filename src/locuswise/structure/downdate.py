@@ -5,11 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from locuswise.arrays import FloatArray, IntArray
+from locuswise.parallel import slices
 from locuswise.structure.downdate_kernels import downdated_vectors
-from locuswise.structure.eigen import leading_eigenpairs
+from locuswise.structure.eigen import Spectrum
 from locuswise.structure.grams import Grams
 
 _EXACT_UP_TO = 800  # samples
+
+
+def exact_pairs(n: int, p: int, n_pcs: int) -> int:
+    """How many eigenpairs keep CPC within 0.01 standard errors of exact."""
+    return n if n <= _EXACT_UP_TO else min(n, 4 * n_pcs + 20 + n * n // p)
 
 
 class LeftOut(NamedTuple):
@@ -26,14 +32,13 @@ class Downdate:
     is along x itself. Its size falls as n / p, so the more variants there are, the fewer exact pairs are needed.
     """
 
-    def __init__(self, grams: Grams, n_pcs: int) -> None:
-        self._grams = grams
-        total = grams.total
-        n, p = len(total), np.count_nonzero(grams.weights)
-        wanted = n if n <= _EXACT_UP_TO else min(n, 4 * n_pcs + 20 + int(n * n / p))
-        values, self.vectors = leading_eigenpairs(total, wanted).leading(wanted)
+    def __init__(self, grams: Grams, pairs: Spectrum, wanted: int, n_pcs: int) -> None:
+        """The first `wanted` of `pairs` are kept."""
+        self._grams, total = grams, grams.total
+        n = len(total)
+        values, self.vectors = pairs.leading(wanted)
         self.n_pcs = min(n_pcs, len(values) - 1)
-        rest = np.trace(total, dtype=np.float64) - values.sum()
+        rest = grams.trace - values.sum()
         self.exact = wanted == n or len(values) < wanted
         # The mean of the other eigenvalues, each weighted by how much of the columns lies along it.
         squares = sum(float(np.dot(row, row)) for row in total) - values @ values
@@ -41,18 +46,37 @@ class Downdate:
         # Ties are parted by less than their rounding error.
         self.poles = np.append(values, last) - 4e-15 * values[0] * np.arange(len(values) + 1)
 
-    def left_out(self, columns: IntArray, count: int | None = None, products: FloatArray | None = None) -> LeftOut:
-        """The first `count` (default: `n_pcs`) PCs without each of `columns`. `products` is X'·vectors, if at hand."""
-        matrix, roots = self._grams.matrix.take(columns=columns), np.sqrt(self._grams.weights[columns])
-        _, mean, squares = matrix.moments
-        head = matrix.crossprod(self.vectors) if products is None else products
+    def tiles(self, n_variants: int) -> list[slice]:
+        """Runs of variants whose left-out PCs fit the cache together."""
+        return slices(n_variants, max(8, 2**18 // (max(1, self.n_pcs) * len(self.poles))))
+
+    def common(self, n_variants: int) -> LeftOut:
+        """The PCs of all variants, which PSC uses, in the same form."""
+        head = np.eye(self.n_pcs, self.vectors.shape[1])
+        return LeftOut(np.broadcast_to(head, (n_variants, *head.shape)), np.zeros((n_variants, self.n_pcs)))
+
+    def left_out(self, columns: IntArray, products: FloatArray) -> LeftOut:
+        """The PCs without each of `columns`, given X'·vectors for those."""
+        return self._left_out(columns, products, self.n_pcs)
+
+    def all_left_out(self, column: int, products: FloatArray) -> FloatArray:
+        """If `exact`: the coordinates of every singular vector of X without a column, one in each row."""
+        head = self._left_out(np.array([column]), products[None], self.vectors.shape[1]).head[0]
+        loadings = products * np.sqrt(self._grams.weights[column])
+        # The last is none if the column lay outside the span of the others.
+        last = head[-1] ** 2 @ self.poles[:-1] - (head[-1] @ loadings) ** 2
+        return head if self._grams.raw or last > 1e-9 * self.poles[0] else head[:-1]
+
+    def _left_out(self, columns: IntArray, head: FloatArray, count: int) -> LeftOut:
+        matrix, roots = self._grams.matrix, np.sqrt(self._grams.weights[columns])
+        mean, squares = matrix.moments.mean[columns], matrix.moments.sum_squares[columns]
         if self._grams.raw:
             head, squares = head + np.outer(mean, self.vectors.sum(axis=0)), squares + matrix.shape[0] * mean**2
         outside = np.sqrt(np.maximum(squares - np.einsum("ij,ij->i", head, head), 0)) * (not self.exact)
         loadings = np.column_stack([head, outside]) * roots[:, None]
         floor = 1e-20 * np.sqrt(self.poles[0])
         loadings[np.abs(loadings) < floor] = floor
-        vectors = np.empty((len(columns), self.n_pcs if count is None else count, len(self.poles)))
+        vectors = np.empty((len(columns), count, len(self.poles)))
         downdated_vectors(self.poles, loadings, vectors)
         # The last coordinate is along (x − vectors @ head) / outside.
         own = vectors[:, :, -1] / np.where(outside * roots > floor, outside, np.inf)[:, None]

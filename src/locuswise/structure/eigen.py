@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
 
 from locuswise.arrays import FloatArray
 from locuswise.errors import ConvergenceError
+from locuswise.stats.lapack import symmetric_eigen
 
 SPARE = 22  # vectors iterated beyond those wanted: convergence depends on the gap to the last of them
 
@@ -37,11 +37,8 @@ def leading_eigenpairs(matrix: FloatArray, count: int, start: FloatArray | None 
         if start is None:
             start = np.random.default_rng(0).standard_normal((n, width))
         return block_lanczos(lambda rows: rows @ matrix, start.astype(matrix.dtype), count)
-    if 4 * width < n:
-        values, vectors = eigh(matrix, subset_by_index=(n - width, n - 1), check_finite=False)
-    else:
-        values, vectors = eigh(matrix, driver="evd", check_finite=False)
-    return Spectrum(values[::-1], vectors[:, ::-1])
+    values, vectors = symmetric_eigen(matrix)
+    return Spectrum(values, vectors.T)
 
 
 def block_lanczos(multiply: Callable[[FloatArray], FloatArray], start: FloatArray, count: int) -> Spectrum:
@@ -59,8 +56,7 @@ def block_lanczos(multiply: Callable[[FloatArray], FloatArray], start: FloatArra
         block = _orthonormal_rows(images[new] - projected[new, :size] @ basis[:size], basis[:size], rng)
         if size < capacity and step % 4:
             continue
-        values, mixing = eigh(projected[:size, :size], driver="evd", check_finite=False)
-        values, mixing = values[::-1], np.ascontiguousarray(mixing[:, ::-1].T)
+        values, mixing = symmetric_eigen(projected[:size, :size])
         residuals = mixing[:count] @ images[:size] - values[:count, None] * (mixing[:count] @ basis[:size])
         allowed = _TOLERANCE * (values[:count] - values[width - 1]) + 30 * np.finfo(start.dtype).eps * values[0]
         if np.all(np.linalg.norm(residuals, axis=1) <= allowed):

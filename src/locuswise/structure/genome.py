@@ -12,11 +12,11 @@ from locuswise.errors import InputError
 from locuswise.structure.sex import sex_from_heterozygosity
 from locuswise.study import Genotypes
 
-Kind = Literal["autosome", "unplaced", "X", "Y", "W", "MT"]
+Kind = Literal["autosome", "unplaced", "X", "Z", "PAR", "Y", "W", "MT"]
 
 _MOST_CHROMOSOMES = 50  # beyond this many, small ones are pooled
 _POOLS = 20
-_KINDS: dict[str, Kind] = {"X": "X", "Z": "X", "Y": "Y", "W": "W", "M": "MT", "MT": "MT"}
+_KINDS: dict[str, Kind] = {"X": "X", "Z": "Z", "Y": "Y", "W": "W", "M": "MT", "MT": "MT"}
 _UNPLACED = {"0", "UN", "U", "NA", ".", ""}
 _PSEUDOAUTOSOMAL = {"XY", "PAR1", "PAR2"}
 _HUMAN_CODES = {"23": "X", "24": "Y", "25": "XY", "26": "MT"}
@@ -32,6 +32,11 @@ class Block:
     label: str
     columns: IntArray
     kind: Kind = "autosome"
+
+    @property
+    def sexed(self) -> bool:
+        """Whether its variants differ between the sexes. Those of a pseudoautosomal region can, near its boundary."""
+        return self.kind in ("X", "Z", "PAR", "Y", "W")
 
 
 def natural_key(label: str) -> list[str | int]:
@@ -76,10 +81,10 @@ def _classify(members: dict[str, IntArray], genotypes: Genotypes) -> dict[str, K
         sex = sex_from_heterozygosity(genotypes, by_name["23"])
         if np.mean(sex == 1) > 0.05 and np.mean(sex == 0) < 0.05:
             names = {label: _HUMAN_CODES.get(name, name) for label, name in names.items()}
-    special = dict(_KINDS) | dict.fromkeys(_UNPLACED, "unplaced") | dict.fromkeys(_PSEUDOAUTOSOMAL, "X")
+    special: dict[str, Kind] = _KINDS | dict.fromkeys(_UNPLACED, "unplaced") | dict.fromkeys(_PSEUDOAUTOSOMAL, "PAR")
     if {"IX", "XI"} <= by_name.keys():  # Roman numerals, as in yeast
         del special["X"]
-    return {label: special.get(name, "autosome") for label, name in names.items()}  # type: ignore[misc]
+    return {label: special.get(name, "autosome") for label, name in names.items()}
 
 
 def _pool(autosomes: list[Block]) -> list[Block]:

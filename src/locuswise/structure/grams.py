@@ -35,6 +35,10 @@ class Grams:
         """The sum over every other part. Read-only."""
         return self._sums[1]
 
+    @property
+    def trace(self) -> float:
+        return float(np.trace(self.total, dtype=np.float64))
+
     def without(self, part: int) -> FloatArray:
         """A new matrix."""
         total = self.total

@@ -7,8 +7,10 @@ import numpy as np
 
 from locuswise.arrays import FloatArray
 from locuswise.errors import InputError
+from locuswise.parallel import map_blocks
 from locuswise.progress import stage
 from locuswise.stats.linear import orthonormal_basis
+from locuswise.structure.downdate import Downdate, exact_pairs
 from locuswise.structure.eigen import Spectrum, leading_eigenpairs
 from locuswise.structure.filters import TESTED, filter_variants
 from locuswise.structure.genome import Block, split_genome
@@ -29,7 +31,6 @@ class Structure:
         self.blocks = split_genome(study.genotypes)
         self._autosomes = [block for block in self.blocks if block.kind == "autosome"]
         self.has_map = len(self._autosomes) > 1
-        self._pcs_without: dict[Block, FloatArray] = {}
 
     @cached_property
     def used(self) -> FloatArray:
@@ -53,27 +54,38 @@ class Structure:
         """XX' with the columns as they enter the PCA."""
         return self._standardised if self.scale == "standardize" else self._grams(self.used, raw=self.scale == "raw")
 
-    @property
+    @cached_property
+    def downdate(self) -> Downdate:
+        """The PCs without each single variant."""
+        total = self.grams.total
+        count = exact_pairs(len(total), int(self.used.sum()), self.n_pcs)
+        pairs = self._eigenpairs if len(self._eigenpairs.values) == len(total) else leading_eigenpairs(total, count)
+        return Downdate(self.grams, pairs, count, self.n_pcs)
+
+    @cached_property
     def spectrum(self) -> Spectrum:
-        """The leading `n_pcs` eigenpairs of XX', or fewer if X has a lower rank."""
-        return self._eigenpairs.leading(self.n_pcs)
+        """The leading `n_pcs` eigenpairs of XX', but fewer than its rank: with all of them, no variant is left to test."""
+        pairs = self._eigenpairs.leading(self.n_pcs + 1)
+        return pairs.leading(min(self.n_pcs, len(pairs.values) - 1))
 
     def pcs(self, without: Block | None = None) -> FloatArray:
         """Orthonormal columns, one row for each sample of the study."""
         if self.n_pcs == 0:
             return np.empty((self._study.genotypes.matrix.shape[0], 0))
-        if without is None or not self._leaves_out(without):
+        if without is None or not self.leaves_out(without):
             return self.spectrum.vectors
-        if without not in self._pcs_without:
-            rest = self.grams.without(self._autosomes.index(without))
-            pairs = leading_eigenpairs(rest, self.n_pcs, self._eigenpairs.vectors)
-            self._pcs_without[without] = pairs.leading(self.n_pcs).vectors
-        return self._pcs_without[without]
+        return self._pcs_without[self._autosomes.index(without)]
+
+    def prepare(self) -> None:
+        """Compute what leaving blocks out needs, on all threads, before those threads each ask for their own."""
+        _ = self._standardised.total
+        if self.n_pcs and self.has_map:
+            _ = self._pcs_without
 
     def kinship(self, without: Block | None = None) -> FloatArray:
         """The mean of xx' over standardised variants, as a new matrix."""
         grams = self._standardised
-        if without is None or not self._leaves_out(without):
+        if without is None or not self.leaves_out(without):
             return grams.total / grams.total.dtype.type(self.used.sum())
         rest = grams.without(self._autosomes.index(without))
         rest /= self.used.sum() - self.used[without.columns].sum()
@@ -108,7 +120,8 @@ class Structure:
                 inflation[k] = (len(basis) - r) * shared / (left_1 * left_2)
         return inflation
 
-    def _leaves_out(self, block: Block) -> bool:
+    def leaves_out(self, block: Block) -> bool:
+        """Whether PCs and kinship without `block` differ from those of all variants."""
         return self.has_map and block in self._autosomes and 0 < self.used[block.columns].sum() < self.used.sum()
 
     @cached_property
@@ -118,15 +131,27 @@ class Structure:
             return leading_eigenpairs(total, self.n_pcs)
 
     @cached_property
+    def _pcs_without(self) -> list[FloatArray]:
+        grams, start = self.grams, self._eigenpairs.vectors
+
+        def solve(part: int) -> FloatArray:
+            if not self.leaves_out(self._autosomes[part]):
+                return self.spectrum.vectors
+            return leading_eigenpairs(grams.without(part), self.n_pcs, start).leading(self.n_pcs).vectors
+
+        parts = range(len(self._autosomes))
+        return map_blocks(solve, parts, label="Components without each chromosome", footprint=2 * grams.total.nbytes)
+
+    @cached_property
     def _standardised(self) -> Grams:
         matrix = self._study.genotypes.matrix
         return self._grams(self.used * (matrix.shape[0] - 1) / np.where(self.used, matrix.moments.sum_squares, 1))
 
     def _grams(self, weights: FloatArray, *, raw: bool = False) -> Grams:
         parts = [block.columns for block in self._autosomes]
+        keep = self.has_map and self._leave_out
         if not self.has_map:
             parts = [np.flatnonzero(weights)[first::2] for first in range(2)]
-        elif not self._leave_out:
+        elif not keep:
             parts = [np.concatenate(parts[first::2]) for first in range(2)]
-        keep = self.has_map and self._leave_out
         return Grams(self._study.genotypes.matrix, weights, parts, raw=raw, keep=keep)

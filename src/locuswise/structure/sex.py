@@ -1,5 +1,8 @@
 """Each sample's sex, which tests on the sex chromosomes must not mistake for an effect."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from locuswise.arrays import FloatArray, IntArray
@@ -19,12 +22,15 @@ def has_sex_covariate(study: Study) -> bool:
     return any(word[:1] in (["sex"], ["gender"]) and "x" not in word for word in words)
 
 
-def sample_sex(genotypes: Genotypes, x_columns: IntArray) -> IntArray:
-    """From the sample file, and from the X chromosome where that is silent."""
+def sample_sex(genotypes: Genotypes, columns: Mapping[Any, IntArray]) -> IntArray:
+    """From the sample file, and from the `columns` of X or Z where that is silent."""
     stated = genotypes.samples["sex"].fill_null(UNKNOWN).to_numpy()
-    if np.all(stated != UNKNOWN) or not len(x_columns):
+    if np.all(stated != UNKNOWN) or not {"X", "Z"} & columns.keys():
         return stated
-    return np.where(stated != UNKNOWN, stated, sex_from_heterozygosity(genotypes, x_columns))
+    inferred = sex_from_heterozygosity(genotypes, columns["X" if "X" in columns else "Z"])
+    if "X" not in columns:  # in birds, females have the single copy
+        inferred = np.array([UNKNOWN, FEMALE, MALE])[inferred]
+    return np.where(stated != UNKNOWN, stated, inferred)
 
 
 def sex_from_heterozygosity(genotypes: Genotypes, x_columns: IntArray) -> IntArray:

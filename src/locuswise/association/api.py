@@ -1,0 +1,156 @@
+"""The scan and its relatives, for data in memory."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import polars as pl
+
+from locuswise.association.bias_aware import BoundKind, bias_aware_columns, check_bias_options
+from locuswise.association.comparison import correction_differences, estimate_paths
+from locuswise.association.noise import NoiseMethod, estimate_noise
+from locuswise.association.scanning import TraitScan, scan_traits
+from locuswise.display import Tables
+from locuswise.errors import InputError
+from locuswise.io import as_study
+from locuswise.parallel import using_threads
+from locuswise.structure import Adjustment, Correction, Scale, Transform, adjust
+from locuswise.study import MAX_MISSING, Note
+
+
+@dataclass(frozen=True)
+class ScanResult(Tables):
+    """Each trait's scan by name, the correction and why it was chosen, and what was dropped or transformed."""
+
+    traits: dict[str, TraitScan]
+    correction: Correction
+    reason: str
+    notes: tuple[Note, ...] = field(repr=False)
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """One row per variant. Several traits follow each other, with their name in a last column, `trait`."""
+        return _stacked({name: scan.table for name, scan in self.traits.items()})
+
+    @property
+    def inflation(self) -> dict[str, float | None]:
+        """Each trait's genomic inflation."""
+        return {name: scan.inflation for name, scan in self.traits.items()}
+
+
+def scan(
+    genotypes: Any,
+    y: Any,
+    *,
+    covariates: Any = None,
+    correction: Correction = "auto",
+    n_pcs: int = 10,
+    scale: Scale = "standardize",
+    transform: Transform = "auto",
+    trait_type: str | None = None,
+    maf: float | None = None,
+    max_missing: float = MAX_MISSING,
+    bias_bound: float | None = None,
+    bias_form: BoundKind = "sharp",
+    noise: NoiseMethod | float = "scaled-lasso",
+    alpha: float = 0.05,
+    threads: int | None = None,
+) -> ScanResult:
+    """Test each variant on its own against each trait in `y`, corrected for population structure.
+
+    `genotypes` is `read_genotypes`' result or any n × p array, data frame or sparse matrix. Labelled inputs are joined
+    on their labels, and NaN in a trait drops that sample from it. With `correction="cpc"`, `bias_bound` adds a test
+    and an interval of level `alpha` that allow for bias; `noise` names the estimate of σ for them, or is σ itself.
+    """
+    with using_threads(threads):
+        study = as_study(genotypes, y, covariates=covariates, trait_type=trait_type, maf=maf, max_missing=max_missing)
+        adjustment = adjust(study, correction=correction, n_pcs=n_pcs, scale=scale, transform=transform)
+        scans = list(scan_adjusted(adjustment, bias_bound=bias_bound, bias_form=bias_form, noise=noise, alpha=alpha))
+    notes = (*study.notes, *adjustment.notes, *(note for one in scans for note in one.notes))
+    return ScanResult({one.trait: one for one in scans}, adjustment.correction, adjustment.reason, notes)
+
+
+def scan_adjusted(
+    adjustment: Adjustment,
+    *,
+    bias_bound: float | None = None,
+    bias_form: BoundKind = "sharp",
+    noise: NoiseMethod | float = "scaled-lasso",
+    alpha: float = 0.05,
+) -> Iterator[TraitScan]:
+    """`scan` for a prepared study. It yields one trait at a time, so that each can be written and let go."""
+    if bias_bound is not None:
+        check_bias_options(adjustment.correction, bias_bound, bias_form, noise, alpha)
+    for response, found in zip(adjustment.responses, scan_traits(adjustment), strict=True):
+        if bias_bound is None:
+            yield found
+        elif response.kind == "binary":
+            note = Note("model", f"{response.name} is binary, and the bias-aware test is for quantitative traits.")
+            yield replace(found, notes=(*found.notes, note))
+        else:
+            columns, sigma = bias_aware_columns(adjustment, response, bias_bound, bias_form, noise, alpha)
+            note = Note("model", f"{response.name}: the bias-aware test took the noise's σ as {sigma:.4g}.")
+            yield replace(found, table=found.table.hstack(columns), notes=(*found.notes, note))
+
+
+def compare_corrections(
+    genotypes: Any,
+    y: Any,
+    *,
+    covariates: Any = None,
+    n_pcs: int = 10,
+    scale: Scale = "standardize",
+    transform: Transform = "auto",
+    threads: int | None = None,
+) -> pl.DataFrame:
+    """For each variant: the estimates of PSC and of CPC, and their absolute and relative difference."""
+    with using_threads(threads):
+        adjustment = _for_cpc(genotypes, y, covariates, n_pcs, scale, transform)
+        return _stacked({r.name: correction_differences(adjustment, r) for r in adjustment.responses})
+
+
+def estimates_by_pcs(
+    genotypes: Any,
+    y: Any,
+    variants: str | int | Sequence[str | int],
+    *,
+    covariates: Any = None,
+    max_pcs: int = 30,
+    scale: Scale = "standardize",
+    transform: Transform = "auto",
+    threads: int | None = None,
+) -> pl.DataFrame:
+    """The estimates of some variants, by name or index, under PSC and CPC with 1 to `max_pcs` PCs."""
+    with using_threads(threads):
+        adjustment = _for_cpc(genotypes, y, covariates, max_pcs, scale, transform)
+        names = adjustment.study.genotypes.variants["variant"]
+        columns = [_index(names, variant) for variant in ([variants] if isinstance(variants, str | int) else variants)]
+        return _stacked({r.name: estimate_paths(adjustment, r, columns) for r in adjustment.responses})
+
+
+def noise_level(genotypes: Any, y: Any, *, covariates: Any = None, method: NoiseMethod = "scaled-lasso") -> float:
+    """Estimate σ in y = Cδ + Xβ + ε for one quantitative trait: by `scaled-lasso`, `dicker` or `eigenprism`."""
+    study = as_study(genotypes, y, covariates=covariates, trait_type="quantitative")
+    if len(study.traits) != 1:
+        raise InputError(f"y must be one trait, not {len(study.traits)}.")
+    adjustment = adjust(study, correction="none", transform="none")
+    return estimate_noise(adjustment, adjustment.responses[0], method)
+
+
+def _for_cpc(genotypes: Any, y: Any, covariates: Any, n_pcs: int, scale: Scale, transform: Transform) -> Adjustment:
+    study = as_study(genotypes, y, covariates=covariates)
+    return adjust(study, correction="cpc", n_pcs=n_pcs, scale=scale, transform=transform)
+
+
+def _index(names: pl.Series, variant: str | int) -> int:
+    matches = (names == variant).arg_true().to_list() if isinstance(variant, str) else [variant]
+    if len(matches) != 1 or not 0 <= matches[0] < len(names):
+        raise InputError(f"{variant!r} is not the name or the index of exactly one variant.")
+    return int(matches[0])
+
+
+def _stacked(tables: dict[str, pl.DataFrame]) -> pl.DataFrame:
+    if len(tables) == 1:
+        return next(iter(tables.values()))
+    stacked = pl.concat([table.with_columns(trait=pl.lit(name)) for name, table in tables.items()], how="diagonal")
+    return stacked.select(pl.exclude("trait"), "trait")

@@ -1,0 +1,104 @@
+"""From a variant's score to its effect, standard error and p-value."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from locuswise.arrays import BoolArray, FloatArray, IntArray
+from locuswise.matrix import Matrix
+from locuswise.parallel import slices
+from locuswise.stats.logistic import fit_logistic, mean_and_weight
+from locuswise.stats.logistic_kernels import refit_rows
+from locuswise.stats.null import SADDLEPOINT_FROM, NullModel
+from locuswise.stats.tails import log_p_values
+
+_ONE_STEP_ERROR = 0.01  # standard errors
+_SEPARATED = 100  # a standard error this many times the null model's means that the likelihood has no maximum
+
+
+class Effects(NamedTuple):
+    """For each variant. `log_p` is a natural logarithm; `firth` marks estimates that needed Firth's penalty."""
+
+    beta: FloatArray
+    standard_error: FloatArray
+    log_p: FloatArray
+    firth: BoolArray
+
+    @staticmethod
+    def empty(size: int) -> "Effects":
+        return Effects(np.full(size, np.nan), np.full(size, np.nan), np.full(size, np.nan), np.zeros(size, bool))
+
+    def put(self, place: slice | IntArray, other: "Effects") -> None:
+        self.beta[place], self.standard_error[place], self.log_p[place], self.firth[place] = other
+
+
+def linear_effects(
+    score: FloatArray,
+    information: FloatArray,
+    residual_squares: FloatArray | float,
+    dof: int,
+    share: FloatArray | float = 0.0,
+) -> Effects:
+    """The t-test of one more variable, after a null model with `dof` degrees of freedom.
+
+    `share` is τ, if the null model's covariance holds τxx' of the tested variant itself. Taking that out leaves the
+    estimate and the residuals as they are, and lowers the variance by τ.
+    """
+    beta = score / information
+    left = np.maximum(residual_squares - beta * score, 1e-16 * residual_squares)
+    standard_error = np.sqrt(left / (dof - 1) * np.maximum(1 / information - share, 1e-16 / information))
+    return Effects(beta, standard_error, log_p_values(beta / standard_error, dof - 1), np.zeros(beta.shape, bool))
+
+
+def logistic_effects(
+    matrix: Matrix,
+    null: NullModel,
+    score: FloatArray,
+    information: FloatArray,
+    ploidy: int | None,
+    share: FloatArray | float = 0.0,
+) -> Effects:
+    """The score test, by saddlepoint in its tails, and the log odds ratio: in one step where that is close enough.
+
+    `score` is NaN for variants that are not tested. `share` is as in `linear_effects`.
+    """
+    assert null.predictor is not None
+    stretch = 1 / np.maximum(1 - share * information, 1e-6)  # Px grows so when x leaves the covariance
+    score, information = score * stretch, information * stretch
+    standard_error = information**-0.5
+    z = np.abs(score) * standard_error
+    effects = Effects(score / information, standard_error, log_p_values(z), np.zeros(len(z), bool))
+    # The one-step error is about z²κ₃/2 + z³κ₄/6, and the largest move of any sample's log odds bounds those cumulants.
+    mean, weight = mean_and_weight(null.predictor)
+    move = z * standard_error * (np.maximum(matrix.moments.mean, ploidy - matrix.moments.mean) if ploidy else 1e9)
+    skew = np.sqrt(weight @ (1 - 2 * mean) ** 2 / weight.sum())
+    error = np.maximum(z, 1) * (move * skew / 2 + move**2 / 6)
+    doubtful = np.flatnonzero((error > _ONE_STEP_ERROR) | (z > SADDLEPOINT_FROM))
+    for part in slices(len(doubtful), max(32, 2**17 // matrix.shape[0]) if null.ratio == 0 else 256):
+        chosen = doubtful[part]
+        whitened = null.whiten(matrix.centred(chosen, np.float32))
+        if np.ndim(share):
+            whitened *= stretch[chosen, None]
+        effects.put(chosen, full_fits(null, whitened, score[chosen], information[chosen]))
+    return effects
+
+
+def full_fits(null: NullModel, whitened: FloatArray, score: FloatArray, information: FloatArray) -> Effects:
+    """Maximum likelihood, or Firth's estimate where there is no maximum.
+
+    Under a mixed model the random effect follows the variant's to first order, and the estimate is always Firth's.
+    """
+    assert null.cases is not None and null.predictor is not None and null.whitening.before is not None
+    mixed, directions = null.ratio > 0, null.directions(whitened)
+    covariates = null.basis[:, : 0 if mixed else None] / null.whitening.before[:, None]
+    fits = np.empty((len(score), 2))
+    single = [np.ascontiguousarray(part, np.float32) for part in (null.cases, null.predictor, covariates.T)]
+    refit_rows(single[0], single[1], single[2], directions, score, information, mixed, fits)
+    firth = np.zeros(len(score), bool)
+    for j in np.flatnonzero(np.isnan(fits[:, 0])):
+        design = np.column_stack([covariates, directions[j] * information[j] ** -0.5])
+        fit = fit_logistic(null.cases, design, offset=null.predictor, firth=mixed)
+        if firth_needed := fit.standard_error > _SEPARATED:
+            fit = fit_logistic(null.cases, design, offset=null.predictor, firth=True)
+        fits[j], firth[j] = np.array(fit[1:]) * information[j] ** -0.5, firth_needed
+    return Effects(fits[:, 0], fits[:, 1], null.score_log_p(whitened, score, information), firth)
