@@ -17,14 +17,40 @@ if TYPE_CHECKING:
     from locuswise.association import noise_level as noise_level
     from locuswise.association import psc_bias_variance as psc_bias_variance
     from locuswise.association import scan as scan
+    from locuswise.cli.terminal import progress_bars as progress_bars
     from locuswise.errors import InputError as InputError
     from locuswise.hierarchy import HierarchyResult as HierarchyResult
     from locuswise.hierarchy import hierarchical_test as hierarchical_test
     from locuswise.io import read_genotypes as read_genotypes
+    from locuswise.pipeline.commands import convert as convert
+    from locuswise.pipeline.commands import demo as demo
+    from locuswise.pipeline.commands import hier as hier
+    from locuswise.pipeline.commands import report as report
+    from locuswise.pipeline.commands import run as run
+    from locuswise.pipeline.commands import simulate as simulate
+    from locuswise.reporting.catalogue import plot as plot
+    from locuswise.reporting.results import Results as Results
+    from locuswise.reporting.results import read_results as read_results
+    from locuswise.simulation import simulate_design as simulate_design
+    from locuswise.simulation import simulate_genome as simulate_genome
+    from locuswise.simulation import simulate_trait as simulate_trait
     from locuswise.structure import Components as Components
     from locuswise.structure import pca as pca
 
 _PUBLIC = {
+    "run": "pipeline.commands",
+    "demo": "pipeline.commands",
+    "hier": "pipeline.commands",
+    "simulate": "pipeline.commands",
+    "report": "pipeline.commands",
+    "convert": "pipeline.commands",
+    "read_results": "reporting.results",
+    "Results": "reporting.results",
+    "plot": "reporting.catalogue",
+    "progress_bars": "cli.terminal",
+    "simulate_genome": "simulation",
+    "simulate_trait": "simulation",
+    "simulate_design": "simulation",
     "hierarchical_test": "hierarchy",
     "HierarchyResult": "hierarchy",
     "pca": "structure",
