@@ -65,6 +65,11 @@ def test_numeric_labels_are_joined_too():
     assert_array_equal(as_study(variables, pd.Series(Y, variables.index)[::-1]).traits[0].values, Y)
 
 
+def test_row_numbers_are_labels_between_pandas_objects():
+    assert_array_equal(as_study(pd.DataFrame(X), pd.Series(Y)[:0:-1]).traits[0].values, [np.nan, *Y[1:]])
+    assert_array_equal(as_study(pd.DataFrame(X)[::-1], pd.Series(Y)).traits[0].values, Y[::-1])
+
+
 def test_row_numbers_left_from_a_shuffle_are_not_labels_beside_an_array():
     assert_array_equal(as_study(X, pd.Series(Y)[::-1]).traits[0].values, Y[::-1])
 

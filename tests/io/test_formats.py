@@ -284,6 +284,14 @@ def test_numeric_labels_on_both_sides_need_a_named_corner(save):
     ]
 
 
+@pytest.mark.parametrize("order", ["sample x y remark", "sample remark x y", "x y sample"])
+def test_columns_of_text_in_a_table_are_labels(save, holds, order):
+    frame = pl.DataFrame({"sample": FIVE, "x": CALLS[0], "y": CALLS[1], "remark": ["late", None, "plot 2", None, None]})
+    genotypes = read_genotypes(save("g.csv", frame[order.split()].write_csv()))
+    holds(genotypes, CALLS[:2])
+    assert genotypes.samples["sample"].to_list() == FIVE
+
+
 def test_table_cells_as_locales_and_tools_write_them(save, holds):
     holds(read_genotypes(save("g.csv", "id;x;y\na;0,5;1\nb;;-1,25\n")), [[0.5, None], [1, -1.25]])
     coded = read_genotypes(save("g.csv", "id,x,y\na,0,-9\nb,2,1\n"))

@@ -1,5 +1,7 @@
 """Trait and covariate tables, as people save and type them."""
 
+from importlib import import_module
+
 import numpy as np
 import polars as pl
 import pytest
@@ -66,7 +68,9 @@ def test_gzip_parquet_and_workbooks(plink, save, tmp_path, needs):
     needs("xlsxwriter")
     frame = pl.read_csv(CLEAN.encode())
     frame.write_parquet(tmp_path / "t.parquet")
-    frame.write_excel(tmp_path / "t.xlsx", position="B3")
+    with import_module("xlsxwriter").Workbook(tmp_path / "t.xlsx") as book:
+        book.add_worksheet("Cover").write(0, 0, "Field trial")
+        frame.write_excel(book, "Data", position="B3")
     for path in (save("t.csv.gz", CLEAN), tmp_path / "t.parquet", tmp_path / "t.xlsx"):
         assert_clean(read_study(plink(), pheno=path))
 
@@ -193,6 +197,21 @@ def test_text_and_marked_covariates_become_indicators(study_of):
     study = study_of({"y": Y}, {"sex": "F M F M F M M F", "batch": "1 1 2 2 3 3 1 2"}, categorical="batch")
     assert study.covariate_names == ("intercept", "sex=M", "batch=2", "batch=3")
     assert_array_equal(study.covariates.T[1:3], [[0, 1, 0, 1, 0, 1, 1, 0], [0, 0, 1, 1, 0, 0, 0, 1]])
+
+
+def test_labels_that_differ_only_in_spelling_are_one_level_unless_marked(study_of):
+    site, call = {"site": "Rhône rhône Rho\u0302ne Rhône. Hill Hill Rhône HILL"}, {"call": "AA Aa aa " * 2 + "AA AA"}
+    assert study_of({"y": Y}, site).covariate_names == ("intercept", "site=Rhône")
+    assert len(study_of({"y": Y}, call).covariate_names) == 3
+    assert len(study_of({"y": Y}, {"site": "Hill hill " * 4}, categorical="site").covariate_names) == 2
+
+
+@pytest.mark.parametrize(
+    "cells", ["1,234.5;2,000;7", "1.234,5;2.000;7", "1\u202f234,5;2\u202f000;7", "1'234.5;2'000;7"]
+)
+def test_separators_of_thousands_are_removed_where_a_cell_shows_what_they_are(study_of, cells):
+    text = "id;y\n" + "".join(f"s{at};{cell}\n" for at, cell in enumerate(2 * cells.split(";"), 1))
+    assert_array_equal(study_of(text).traits[0].values[:3], [1234.5, 2000, 7])
 
 
 def test_a_missing_covariate_drops_the_sample_unless_it_drops_most(study_of):

@@ -41,14 +41,23 @@ def is_grouped(cells: pl.Series, mark: DecimalMark) -> BoolArray:
     return cells.str.contains(_GROUPED % f"[{mark}]").to_numpy()
 
 
+def ungroup(cells: pl.Series) -> pl.Series:
+    """Remove separators of thousands, where some cell shows what they are, as 1,234.5 and 1 234 do."""
+    for separator, mark in ((r"[\s'’]", "[.,]"), (",", r"\."), (r"\.", ",")):
+        grouped = cells.str.contains(rf"^[-+−]?[1-9]\d{{0,2}}({separator}\d{{3}})+({mark}\d+)?$")
+        if (grouped & ~cells.str.contains(_GROUPED % "[.,]")).any():
+            cells = cells.str.replace_all(separator, "").zip_with(grouped, cells)
+    return cells
+
+
 def parse_numbers(cells: pl.Series, mark: DecimalMark = ".", missing: Sequence[str] = ()) -> Numbers:
     """Read cells whose decimal mark is `mark`. A number among `missing` is missing however it is spelled."""
     if mark == ",":
         cells = cells.str.replace_many({",": ".", ".": ","}).replace(",", "")
         missing = [code.replace(",", ".") for code in missing]
     values = cells.cast(pl.Float64, strict=False).to_numpy(writable=True)
-    words = ~np.isfinite(values)
-    if len(odd := np.flatnonzero(words)):
+    odd, words = np.flatnonzero(~np.isfinite(values)), np.zeros(len(values), bool)
+    if len(odd) and not (cells[odd] == "NA").all():
         retried = cells[odd].str.normalize("NFKC").str.replace("−", "-", literal=True).cast(pl.Float64, strict=False)
         values[odd] = np.where(retried.is_finite().fill_null(False), retried, np.nan)
         words[odd] = np.isnan(values[odd]) & ~is_missing(cells[odd], missing)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from locuswise.arrays import ByteArray
-from locuswise.io.labels import sample_labels, variant_labels
+from locuswise.io.labels import refuse_totals, sample_labels, variant_labels
 from locuswise.io.rows import Rows, cells_of
 from locuswise.io.store import Store
 from locuswise.io.table import Table
@@ -51,6 +51,7 @@ def read_hapmap(rows: Rows) -> Genotypes:
         alleles = {"effect_allele": list(counted), "other_allele": [listed[site][0] for site in sites]}
         frames.append(pl.DataFrame(labels)[sites].hstack(pl.DataFrame(alleles)))
     variants = variant_labels(rows.path, pl.concat(frames, rechunk=True) if frames else pl.DataFrame())
+    refuse_totals(rows.path, variants["variant"][-1])
     message = f"{strangers:,} calls hold a letter that is not among their variant's alleles, and are read as missing"
     notes = (Note("variants", message, strangers),) if strangers else ()
     return Genotypes(store.finish(), samples, variants, 2, notes)

@@ -48,3 +48,9 @@ def variant_labels(source: object, known: pl.DataFrame) -> pl.DataFrame:
         for name, dtype in VARIANT_SCHEMA.items()
     ]
     return pl.DataFrame(columns)
+
+
+def refuse_totals(source: object, *last: str) -> None:
+    """Stop if the last label of a table's rows or columns shows that a spreadsheet's totals were left in."""
+    if any(label.casefold() in ("total", "totals", "sum", "grand total", "mean", "average") for label in last):
+        raise InputError(f"{source} ends in a row or a column of totals. Remove it.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,11 +11,11 @@ import polars as pl
 
 from locuswise.arrays import ByteArray, IntArray
 from locuswise.errors import InputError
-from locuswise.io.cells import CODES, parse_numbers
-from locuswise.io.labels import sample_labels, variant_labels
+from locuswise.io.cells import CODES, is_missing, parse_numbers
+from locuswise.io.labels import refuse_totals, sample_labels, variant_labels
 from locuswise.io.limits import check_limit
 from locuswise.io.maps import CHROMOSOME, POSITION, VARIANT
-from locuswise.io.rows import Rows, cells_of
+from locuswise.io.rows import FEWEST_ROWS, Rows, cells_of
 from locuswise.io.samples import FAMILY, ID_WORDS, INDIVIDUAL
 from locuswise.io.store import Store, are_calls, block_size, blocks_of
 from locuswise.io.table import Table
@@ -26,7 +27,7 @@ _EFFECT, _OTHER = ("effect_allele", "counted"), ("other_allele",)
 # Columns that may come before the numbers, as in PLINK's .raw and .traw.
 _OF_SAMPLES = (*FAMILY, *INDIVIDUAL, "PAT", "MAT", "SEX", "PHENOTYPE")
 _OF_VARIANTS = (*VARIANT, *CHROMOSOME, *POSITION, *_EFFECT, *_OTHER, "cM", "ALT", "REF")
-_SUMMARIES = ("total", "totals", "sum", "grand total", "mean", "average")
+_MOST_TEXT_COLUMNS = 12
 
 
 class _Grid(NamedTuple):
@@ -39,32 +40,36 @@ class _Grid(NamedTuple):
 
 def read_numeric(rows: Rows, sample_ids: pl.Series | None) -> Genotypes:
     """Read a text table or a sheet. `sample_ids`, which may hold other text too, tell which side has the samples."""
-    count = _count_labels(rows.header)
-    names, store = rows.header[count:], Store(len(rows.header) - count, "reals")
+    batches = rows.batches()
+    first = list(islice(batches, 1))
+    described = _label_columns(rows, first[0].texts if first else [])
+    names = [name for column, name in enumerate(rows.header) if column not in described]
     if not names:
         raise InputError(
             f"{rows.path} is not in a known genotype format: as a table, it has no columns of numbers. Give a .bed, "
             ".pgen, VCF, BCF, BGEN, HapMap or k-mer file, or a table with a header and IDs in its first column."
         )
     check_limit("variants", len(names), rows.path)
+    store = Store(len(names), "reals")
     lines: list[IntArray] = [np.arange(0)]
-    labels: list[str] = []
-    for batch in rows.batches():
-        parts = [text.split("\t", count) for text in batch.texts]
-        tails = [part.pop() for part in parts]
+    labels, count = [pl.Series(dtype=pl.String)], 0
+    for batch in chain(first, batches):
+        parts = [text.split("\t", described[-1] + 1) for text in batch.texts]
+        labels.append(cells_of([cell for part in parts for cell in [part.pop(at) for at in described[::-1]][::-1]]))
         lines.append(batch.lines)
-        labels += (cell.strip() for part in parts for cell in part)
-        check_limit("variants", len(labels) // count, rows.path)
+        check_limit("variants", count := count + len(parts), rows.path)
+        tails = ["\t".join(part) for part in parts]
         if (calls := _single_digits(tails, len(names))) is not None:
             store.add_calls(calls)
             continue
         table = Table(str(rows.path), names, cells_of(tails), batch.lines, separator=rows.separator)
         values, words = table.numbers(None)
         if words.any():
-            problem = "is not a number. Write NA for a missing value; only the first column may hold IDs."
+            problem = "is not a number. Correct it, or write NA if the value is missing."
             raise table.error(int(np.argmax(words)), None, problem)
         store.add(values.reshape(-1, len(names)))
-    table = Table(str(rows.path), rows.header[:count], pl.Series(labels, dtype=pl.String), np.concatenate(lines))
+    header = [rows.header[column] for column in described]
+    table = Table(str(rows.path), header, pl.concat(labels, rechunk=True), np.concatenate(lines))
     return _orient(rows.path, _Grid(table, names, store), sample_ids)
 
 
@@ -91,6 +96,22 @@ def read_parquet(path: Path, sample_ids: pl.Series | None) -> Genotypes:
     cells = pl.Series(labels.to_numpy().ravel().tolist(), dtype=pl.String)
     table = Table(str(path), header[:count], cells, np.arange(len(labels)) + 1)
     return _orient(path, _Grid(table, names, store), sample_ids, by_column=True)
+
+
+def _label_columns(rows: Rows, texts: Sequence[str]) -> list[int]:
+    """The columns that are not values: those that lead, and a few that hold only text in the first rows."""
+    leading, width = list(range(_count_labels(rows.header))), len(rows.header)
+    if len(texts) < FEWEST_ROWS:
+        return leading
+    cells = cells_of(texts[: max(FEWEST_ROWS, 100_000 // width)])
+    numeric = cells.str.contains(r"^[^\p{L}]*\d([^\p{L}]|[eE][-+]?\d)*$").to_numpy().reshape(-1, width)
+    filled = ~is_missing(cells).reshape(-1, width)
+    text = [int(at) for at in np.flatnonzero(filled.any(axis=0) & ~numeric.any(axis=0)) if at not in leading]
+    if not text or len(text) > min(_MOST_TEXT_COLUMNS, width // 2):
+        return leading
+    unnamed = rows.header[0] and Table.named(rows.header[:1]).find(*ID_WORDS, *_OF_SAMPLES, *_OF_VARIANTS) is None
+    ids_come_later = Table.named([rows.header[at] for at in text]).find(*ID_WORDS, *INDIVIDUAL, *VARIANT) is not None
+    return text if unnamed and ids_come_later and numeric[:, 0].any() and text[-1] == width - 1 else leading + text
 
 
 def _count_labels(header: Sequence[str]) -> int:
@@ -121,19 +142,30 @@ def _orient(path: Path, grid: _Grid, sample_ids: pl.Series | None, *, by_column:
         raise InputError(f"{path} has a header but no values. Export it again.")
     column = labels.find(*INDIVIDUAL, *VARIANT, *ID_WORDS) or 0
     down, across = labels.column(column), pl.Series(names, dtype=pl.String)
-    if down[-1].casefold() in _SUMMARIES or names[-1].casefold() in _SUMMARIES:
-        raise InputError(f"{path} ends in a row or a column of totals. Remove it.")
+    refuse_totals(path, down[-1], names[-1])
     rtab = suffix(path) == ".rtab"
     samples_down = not rtab and _samples_are_rows(labels, down, across, sample_ids)
     if samples_down:
         samples = sample_labels(path, down, _optional(labels, FAMILY), _optional(labels, ("SEX",)))
         variants = pl.DataFrame({"variant": across})
     else:
+        if (
+            sample_ids is not None
+            and labels.header[0]
+            and labels.header[0] in sample_ids
+            and labels.find(*_OF_VARIANTS) is None
+            and not _numbers(across)
+        ):
+            raise InputError(
+                f'{path} starts with the sample "{labels.header[0]}". Add a first column that names the variants.'
+            )
         samples, variants = sample_labels(path, across), _describe(labels, down)
     if rtab:
         variants = variants.with_columns(effect_allele=pl.lit("present"), other_allele=pl.lit("absent"))
     _check_ids(path, samples)
     store, notes = _without_codes(store if samples_down == by_column else store.transposed())
+    if len(labels.header) > 1:
+        notes += (Note("variants", f"these columns of {path} are labels, not values: {preview(labels.header, 20)}"),)
     ploidy = None if not store.calls_only else 2 if store.has_two else 1
     genotypes = Genotypes(store.finish(), samples, variant_labels(path, variants), ploidy, notes)
     return replace(genotypes, default_min_frequency=MIN_FREQUENCY if rtab else 0.0)

@@ -96,16 +96,17 @@ def read_bim(path: Path) -> pl.DataFrame:
 
 def _read_regular_bim(path: Path) -> pl.DataFrame | None:
     """Read a .bim as programs write it, with one separator throughout. None leaves the file to the general reader."""
-    with reading(path, "a .bim file"), path.open("rb") as file:
-        separator = "\t" if b"\t" in file.readline(1000) else " "
+    with reading(path, "a .bim file"):
+        text = path.read_bytes()
+    if b"\t" in text and b" " in text:
+        return None
+    separator = "\t" if b"\t" in text else " "
     schema = {name: pl.Int64 if name == "base_pair_location" else pl.String for name in _BIM}
     try:
-        frame = pl.read_csv(path, has_header=False, separator=separator, quote_char=None, schema=schema, glob=False)
+        frame = pl.read_csv(text, has_header=False, separator=separator, quote_char=None, schema=schema)
     except pl.exceptions.PolarsError:
         return None
-    frame = frame.drop("centimorgans")
-    padded = frame.select(pl.any_horizontal(pl.col(pl.String).str.contains(" ", literal=True).any())).item()
-    return None if padded or any(column.has_nulls() for column in frame) else frame
+    return None if any(column.has_nulls() for column in frame) else frame
 
 
 def write_plink(prefix: PathLike, samples: pl.DataFrame, variants: pl.DataFrame, blocks: Iterable[ByteArray]) -> Path:

@@ -19,6 +19,7 @@ from locuswise.io.text import lines, reading, reading_parquet, suffix
 BLANKS = " "  # as a separator: any run of spaces and tabs
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _SEPARATORS = ("\t", ";", ",", BLANKS, "|")
+FEWEST_ROWS = 4  # in a batch, however long they are
 _HEAD_ROWS = 60
 _BATCH_CHARACTERS = 1 << 20
 _NUMBER = re.compile(r"[-+−]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
@@ -53,7 +54,7 @@ class Rows:
             numbers.append(number)
             texts.append(text if text.count("\t") == tabs else self._fit(number, text.split("\t")))
             size += len(text)
-            if size >= _BATCH_CHARACTERS:
+            if size >= _BATCH_CHARACTERS and len(texts) >= FEWEST_ROWS:
                 yield Batch(np.array(numbers), texts)
                 numbers, texts, size = [], [], 0
         if numbers:
@@ -71,7 +72,7 @@ class Rows:
 
 
 def open_rows(path: Path, *, plain: bool = False) -> Rows:
-    """Start reading a text table, a workbook's first sheet or a Parquet file.
+    """Start reading a text table, a workbook's first table or a Parquet file.
 
     A `plain` file is as PLINK's are: split at blanks, with no quotes and no title.
     """
@@ -214,8 +215,12 @@ def _sheet_rows(path: Path) -> Iterator[Row]:
 
     with reading(path, "a workbook", fastexcel.FastExcelError, pl.exceptions.PolarsError):
         book = fastexcel.read_excel(path)
+        # A cover or a sheet of remarks may come before the table.
+        sheets = (book.load_sheet(at, header_row=None, dtypes="string") for at in range(len(book.sheet_names)))
+        tables = (sheet.name for sheet in sheets if sheet.visible == "visible" and sheet.width > 1 and sheet.height > 4)
+        chosen = next(tables, 0) if len(book.sheet_names) > 1 else 0
         frame, numbers = (
-            book.load_sheet(0, header_row=None, skip_rows=0, dtypes=dtype).to_polars() for dtype in _SHEET_TYPES
+            book.load_sheet(chosen, header_row=None, skip_rows=0, dtypes=dtype).to_polars() for dtype in _SHEET_TYPES
         )
         frame = pl.DataFrame([_exact(*pair) for pair in zip(frame, numbers, strict=True)])
         # A table need not start in the first column.

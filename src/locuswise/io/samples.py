@@ -9,6 +9,7 @@ import polars as pl
 from locuswise.arrays import FloatArray, IntArray
 from locuswise.errors import InputError
 from locuswise.io.cells import parse_numbers
+from locuswise.io.labels import sample_labels
 from locuswise.io.table import Table
 from locuswise.io.text import preview, shorten
 from locuswise.study import Note
@@ -48,10 +49,7 @@ def join_samples(
     The columns of a table with no header are `unnamed` and a number, as in PLINK 2.
     """
     table, family, individual = _identify(table, samples, id_column, unnamed)
-    if not len(table):
-        raise InputError(f"{table.source} has a header but no samples. Export it again.")
-    ids = pl.DataFrame({"family": None if family is None else table.column(family), "sample": table.column(individual)})
-    ours, theirs = shared_keys(samples, ids)
+    ours, theirs = shared_keys(samples, _ids(table, family, individual))
     rows = locate(ours, theirs)
     matched, distinct = int(np.count_nonzero(rows >= 0)), theirs.n_unique()
     strangers = theirs.filter(~theirs.is_in(ours.implode()))
@@ -87,8 +85,7 @@ def join_samples(
 def listed_samples(table: Table, samples: pl.DataFrame, source: str) -> tuple[IntArray, int]:
     """The samples that a list names, by ID or by FID and IID, and how many of the list have no genotypes."""
     table, family, individual = _identify(table, samples)
-    ids = pl.DataFrame({"family": None if family is None else table.column(family), "sample": table.column(individual)})
-    ours, theirs = shared_keys(samples, ids)
+    ours, theirs = shared_keys(samples, _ids(table, family, individual))
     kept = np.flatnonzero(locate(ours, theirs) >= 0)
     if not len(kept):
         raise InputError(
@@ -116,6 +113,12 @@ def locate(keys: pl.Series, among: pl.Series) -> IntArray:
     """Where each key first occurs in `among`, or -1."""
     first = among.arg_unique()
     return keys.replace_strict(among[first], first, default=-1, return_dtype=pl.Int64).to_numpy()
+
+
+def _ids(table: Table, family: int | None, individual: int) -> pl.DataFrame:
+    if not len(table):
+        raise InputError(f"{table.source} has a header but no samples. Export it again.")
+    return sample_labels(table.source, table.column(individual), None if family is None else table.column(family))
 
 
 def _has_families(ids: pl.DataFrame) -> bool:

@@ -11,7 +11,7 @@ import polars as pl
 
 from locuswise.arrays import IntArray
 from locuswise.errors import InputError
-from locuswise.io.cells import DecimalMark, Numbers, is_grouped, parse_numbers, proven_mark
+from locuswise.io.cells import DecimalMark, Numbers, is_grouped, parse_numbers, proven_mark, ungroup
 from locuswise.io.limits import Quantity, check_limit
 from locuswise.io.rows import cells_of, open_rows
 from locuswise.io.text import preview, shorten
@@ -71,17 +71,16 @@ class Table:
         """The numbers in a column, or in all cells, with the decimal mark that they or else the other columns show."""
         cells = self.cells if column is None else self.column(column)
         numbers = parse_numbers(cells, ".", missing)
-        if self.separator in (",", None) and not numbers.words.any():
+        if not numbers.words.any() and not self._may_mark_thousands:
             return numbers
-        mark = proven_mark(cells.head(200)) or proven_mark(cells) or self._unproven_mark(column, cells)
-        return numbers if mark == "." else parse_numbers(cells, mark, missing)
+        cells = ungroup(cells)
+        return parse_numbers(cells, proven_mark(cells) or self._unproven_mark(column, cells), missing)
 
     def positions(self, column: int) -> pl.Series:
         """A column of whole numbers, which may be written as 1e+05 or as 1,250,000."""
-        cells = self.column(column)
-        if cells.str.contains(r"^\d+([.,'’\s]\d{3}){2,}$").any():
-            cells = cells.str.replace_all(r"[.,'’\s](\d{3})", "$1")
-        values, words = parse_numbers(cells)
+        values, words = parse_numbers(self.column(column))
+        if words.any():
+            values, words = parse_numbers(ungroup(self.column(column)))
         if (wrong := words | (np.abs(values) > 2**53) | (np.abs(values - np.round(values)) > 0)).any():
             problem = "is not a position. Write a whole number of base pairs; multiply centimorgans by a million."
             raise self.error(int(np.argmax(wrong)), column, problem)
@@ -107,8 +106,15 @@ class Table:
         return seen
 
     @cached_property
+    def _may_mark_thousands(self) -> bool:
+        """Whether a point could be anything but the decimal mark."""
+        return self.separator == ";" or (
+            self.separator is not None and self.cells.str.contains(",", literal=True).any()
+        )
+
+    @cached_property
     def _mark(self) -> DecimalMark | None:
-        return proven_mark(self.cells.head(100_000))
+        return proven_mark(ungroup(self.cells.head(100_000)))
 
     @cached_property
     def _plain_names(self) -> list[str]:

@@ -1,5 +1,6 @@
 """A column of a trait or covariate table, as numbers or as labels."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,8 +10,10 @@ import polars as pl
 from locuswise.arrays import FloatArray
 from locuswise.io.cells import CODES, is_missing
 from locuswise.io.samples import Sheet
+from locuswise.io.text import preview
 
 MOST_CODED_LEVELS = 20
+_INITIALS = ("m", "f", "y", "n", "no")
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ def read_variable(
     """Read a column as numbers, unless it is plainly text. Marks given in `missing` replace the guess about -9."""
     table, name = sheet.table, sheet.table.name(column)
     if categorical:
-        return _labels(sheet, column, missing)
+        return _labels(sheet, column, missing, as_typed=True)
     values, words = table.numbers(column, missing)
     if not words.any():
         values, remarks = (values, ()) if missing else _resolve_codes(values)
@@ -52,13 +55,33 @@ def read_variable(
     return _labels(sheet, column, missing)
 
 
-def _labels(sheet: Sheet, column: int, missing: Sequence[str]) -> Variable:
+def _labels(sheet: Sheet, column: int, missing: Sequence[str], *, as_typed: bool = False) -> Variable:
     cells = sheet.table.column(column)
     coded = np.zeros(len(cells), bool) if missing else cells.is_in([str(code) for code in CODES]).to_numpy()
     cells = cells.scatter(np.flatnonzero(is_missing(cells, missing) | coded), None)
-    variable = Variable.from_labels(sheet.table.name(column), cells)
-    remarks = ((f"-9 or -999 is read as missing in {coded.sum():,} rows", int(coded.sum())),) if coded.any() else ()
-    return Variable(variable.name, sheet.align(variable.values), variable.levels, remarks)
+    spellings = {} if as_typed else _spellings(cells)
+    variable = Variable.from_labels(sheet.table.name(column), cells.replace(spellings))
+    remarks = [(f"-9 or -999 is read as missing in {coded.sum():,} rows", int(coded.sum()))] if coded.any() else []
+    if spellings:
+        merged = preview(f'"{odd}" as "{usual}"' for odd, usual in spellings.items())
+        remarks.append((f"labels that differ only in spelling are merged: {merged}", len(spellings)))
+    return Variable(variable.name, sheet.align(variable.values), variable.levels, tuple(remarks))
+
+
+def _spellings(labels: pl.Series) -> dict[str, str]:
+    """The commonest form of each label that is typed in several cases or Unicode forms, or with a full stop."""
+    usual: dict[str, str] = {}
+    spellings = {}
+    for label, _ in sorted(labels.drop_nulls().alias("label").value_counts().rows(), key=lambda row: (-row[1], row[0])):
+        key = " ".join(unicodedata.normalize("NFKC", label).rstrip(".").split())
+        # Case tells short codes apart, such as the genotypes Aa and aa.
+        if key.casefold() in _INITIALS or (
+            len(key) > 2 and key in (key.lower(), key.upper(), key.title(), key.capitalize())
+        ):
+            key = key.casefold()
+        if usual.setdefault(key, label) != label:
+            spellings[label] = usual[key]
+    return spellings
 
 
 def _resolve_codes(values: FloatArray) -> tuple[FloatArray, tuple[tuple[str, int], ...]]:
