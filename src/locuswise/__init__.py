@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from locuswise.cli.terminal import progress_bars as progress_bars
     from locuswise.errors import InputError as InputError
     from locuswise.hierarchy import HierarchyResult as HierarchyResult
+    from locuswise.hierarchy import hierarchical_meta_test as hierarchical_meta_test
     from locuswise.hierarchy import hierarchical_test as hierarchical_test
     from locuswise.io import read_genotypes as read_genotypes
     from locuswise.pipeline.commands import convert as convert
@@ -52,6 +53,7 @@ _PUBLIC = {
     "simulate_trait": "simulation",
     "simulate_design": "simulation",
     "hierarchical_test": "hierarchy",
+    "hierarchical_meta_test": "hierarchy",
     "HierarchyResult": "hierarchy",
     "pca": "structure",
     "Components": "structure",

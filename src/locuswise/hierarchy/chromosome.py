@@ -33,12 +33,12 @@ class Chromosomes:
         self.block_of = np.empty(self.matrix.shape[1], np.int16)
         for index, block in enumerate(adjustment.blocks):
             self.block_of[block.columns] = index
-        self._any_trait = np.logical_or.reduce(testable)
+        self.any_trait = np.logical_or.reduce(testable)
 
     def build(self, block_index: int, traits: Sequence[int]) -> Iterator[tuple[int, "Chromosome"]]:
         """One block for each of these traits that has a variant to test there."""
         adjustment, block = self.adjustment, self.adjustment.blocks[block_index]
-        columns = block.columns[self._any_trait[block.columns]]
+        columns = block.columns[self.any_trait[block.columns]]
         responses = {
             trait: response
             for trait in traits
@@ -66,7 +66,8 @@ class Chromosomes:
 
         Selecting once and dropping a block's own picks won't do: the others were chosen to suit those.
         """
-        adjustment, picks = self.adjustment, {}
+        adjustment = self.adjustment
+        picks: dict[int, list[IntArray]] = {}
         if not adjustment.has_map:
             return dict.fromkeys(range(len(self.testable)), [np.empty(0, np.intp)] * len(adjustment.blocks))
         for batch in self._batches(dict(enumerate(adjustment.responses)), self.matrix.shape[1]):
@@ -84,7 +85,7 @@ class Chromosomes:
 
     def _select(self, matrix: Matrix, trait: int, null: NullModel, rough: FloatArray) -> list[IntArray]:
         blocks, testable = self.adjustment.blocks, self.testable[trait]
-        count = np.count_nonzero(testable)
+        count = int(np.count_nonzero(testable))
         candidates = np.flatnonzero(testable & (rough > 0.75 * np.log(max(count, 1))))
         candidates = candidates[np.array([block.kind not in ("Y", "W") for block in blocks])[self.block_of[candidates]]]
         candidates = candidates[np.argsort(-rough[candidates], kind="stable")[:_CANDIDATES]]
@@ -157,7 +158,7 @@ class _View:
 
 
 class Chromosome:
-    """The evidence on the variants `columns` of one block for one trait. `total` is their information with no design."""
+    """The evidence on one block's variants `columns` for one trait. `total` is their information with no design."""
 
     def __init__(self, columns: IntArray, matrix: Matrix, model: _Model, evidence: Evidence, total: FloatArray) -> None:
         self.columns, self.matrix, self.evidence, self.total = columns, matrix, evidence, total

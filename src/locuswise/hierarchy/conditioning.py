@@ -11,7 +11,7 @@ from scipy.special import chdtrc, ndtri, stdtr, stdtrit
 from locuswise.arrays import BoolArray, FloatArray, IntArray
 
 RIVAL_P_VALUE = 1e-3  # χ² = 10.8
-PROXY_R_SQUARED = 0.1
+PROXY_R_SQUARED = 0.2
 EXPLAINED = 1e-5  # a variant with less of its variance left is a combination of those conditioned on
 
 
@@ -46,7 +46,7 @@ class Evidence:
 
         A chromosome of up to 1,000 variants is all near. In a longer one, about that many are.
         """
-        count = max(2, np.count_nonzero(self.information))
+        count = max(2, int(np.count_nonzero(self.information)))
         rival = self.critical(RIVAL_P_VALUE)
         near = ndtri(min(1, min(1000, 3 * self.dof) / count) / 2) ** 2 / self.dof
         # With few samples, some of many variants are correlated with any other by chance alone.
@@ -110,11 +110,12 @@ class Regression:
         if self._sum_squares is None or self._evidence.sum_squares is None:
             return gain
         # The floor keeps a perfect fit's rounding errors from passing for evidence.
-        return gain * self.dof / np.maximum(self._sum_squares - gain, EXPLAINED * self._evidence.sum_squares)
+        left: FloatArray = np.maximum(self._sum_squares - gain, EXPLAINED * self._evidence.sum_squares)
+        return gain * self.dof / left
 
     def simes(self, group: IntArray, limit: float) -> float:
         """Simes' p-value for the group's variants: exact up to `limit`, and otherwise some value above that."""
-        count = np.count_nonzero(self._precision[group])
+        count = int(np.count_nonzero(self._precision[group]))
         if not count:
             return 1.0
         chi_square = self.chi_square(self.gain[group])

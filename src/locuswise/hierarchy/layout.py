@@ -24,7 +24,7 @@ Tree = Literal["ld", "position"] | PathLike | Any
 
 @dataclass(frozen=True)
 class Layout:
-    """`tree` is "ld", "position", a SciPy linkage, or nested labels: a frame, array or mapping of columns, or a file."""
+    """`tree` is "ld", "position", a SciPy linkage, or nested labels in a frame, array, mapping or file."""
 
     variants: pl.DataFrame
     tree: Tree
@@ -141,7 +141,8 @@ def _label_columns(tree: Tree, variants: pl.Series) -> list[pl.Series]:
     )
     if listed.is_empty():
         raise InputError(
-            f"none of the tree's variants ({preview(ids)}) is among the genotypes' ({preview(variants)}). Use the same IDs."
+            f"none of the tree's variants ({preview(ids)}) is among the genotypes' ({preview(variants)}).\n"
+            "Use the same IDs."
         )
     if len(repeated := listed["variant"].filter(listed["variant"].is_duplicated()).unique(maintain_order=True)):
         raise InputError(

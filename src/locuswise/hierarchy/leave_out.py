@@ -33,7 +33,7 @@ class LeaveOut:
         return np.array([float(len(members))])
 
     def p_value(self, members: IntArray, share: FloatArray) -> float:
-        """A group on several chromosomes takes the best of its parts, by Bonferroni's rule weighted with their sizes."""
+        """A group on several chromosomes takes its best part, by Bonferroni's rule weighted with their sizes."""
         limits = [(*part, share[0] * len(part[1]) / len(members)) for part in self._parts(members)]
         return min([1.0, *(self._part_p_value(block, part, limit) / limit for block, part, limit in limits)])
 
@@ -63,7 +63,7 @@ class LeaveOut:
             yield int(block_of[part[0]]), part
 
     def _part_p_value(self, block: int, members: IntArray, limit: float) -> float:
-        """A part is never more significant for its size than its chromosome, which spares keeping the null ones open."""
+        """A part is never more significant for its size than its chromosome, so the null ones need not stay open."""
         fraction = len(members) / self._sizes[block]
         bound = self._whole.get(block, 0.0) * fraction
         if bound >= limit:
@@ -100,7 +100,7 @@ class Guarded:
         return self.local.testable
 
     def weight(self, members: IntArray) -> FloatArray:
-        return np.r_[self.test.weight(members), len(members)]
+        return np.append(self.test.weight(members), len(members))
 
     def p_value(self, members: IntArray, share: FloatArray) -> float:
         p_value = self.test.p_value(members, share[:-1])

@@ -25,9 +25,9 @@ _TYPES |= {"p_value": pl.Float64, "r_squared": pl.Float64, "significant": pl.Boo
 
 @dataclass(frozen=True)
 class HierarchyResult(Tables):
-    """With probability 1 − α, every one of `groups` holds a variable that is associated with its trait given all others.
+    """With probability 1 − α, each of `groups` holds a variable that is associated with its trait given all others.
 
-    `members` lists their variables. `nodes` has every group that was tested, below node 0, which is all traits together.
+    `members` lists their variables. `nodes` has every group that was tested, below node 0, which is everything.
     P-values are adjusted over the whole hierarchy. `test` names the group test.
     """
 

@@ -1,16 +1,17 @@
 """The hierarchical test of one study, from its adjustment to its tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, get_args
 
 import numpy as np
 
-from locuswise.arrays import BoolArray
+from locuswise.arrays import BoolArray, IntArray
 from locuswise.errors import InputError
 from locuswise.hierarchy import trees
 from locuswise.hierarchy.chromosome import Chromosomes
+from locuswise.hierarchy.explained import Explained
 from locuswise.hierarchy.layout import Layout, Tree
 from locuswise.hierarchy.leave_out import Guarded, LeaveOut
 from locuswise.hierarchy.tables import HierarchyResult, Tabulation
@@ -19,9 +20,9 @@ from locuswise.hierarchy.walk import GroupTest, Outcome, Procedure, walk
 from locuswise.io.arrays import as_study
 from locuswise.io.genes import Genes, read_genes
 from locuswise.io.text import PathLike
-from locuswise.parallel import map_blocks, using_threads
-from locuswise.progress import stage
+from locuswise.parallel import using_threads
 from locuswise.structure.adjustment import Adjustment, Correction, Transform, adjust, group_by_rows
+from locuswise.structure.genome import Block
 from locuswise.structure.population import Scale
 from locuswise.study import MAX_MISSING, Note
 
@@ -144,7 +145,7 @@ def test_adjusted(adjustment: Adjustment, **options: Any) -> HierarchyResult:
     chromosomes = Chromosomes(adjustment, [mask & twins.distinct for mask in testable])
     local = [LeaveOut(chromosomes, trait, settings.alpha * share) for trait in range(len(testable))]
     if name == "leave-out":
-        _rehearse(chromosomes, branches, local, settings, share)
+        _rehearse_all(chromosomes, branches, local, settings, share)
     tabulation = Tabulation(layout, twins, genes)
     for response, test, own in zip(
         adjustment.responses, group_tests(name, adjustment, local, settings), local, strict=True
@@ -178,30 +179,33 @@ def group_tests(name: Test, adjustment: Adjustment, local: list[LeaveOut], setti
     return map(Guarded, joint_tests(name, adjustment, masks, settings.n_splits, settings.seed), local)
 
 
-def _rehearse(
+def rehearse(
+    branch: trees.Node, test: GroupTest, explained: Callable[[IntArray], Explained], settings: Settings, share: float
+) -> None:
+    """Walk one chromosome alone, with its part of the trait's `share`, before the whole tree.
+
+    The real walk then finds its answers remembered, and only a few chromosomes' models are ever in memory.
+    """
+    if size := np.count_nonzero(test.testable[branch.members]):
+        for outcome in settings.walk(branch, test, share * size / np.count_nonzero(test.testable)).descendants():
+            if outcome.smallest:
+                explained(outcome.members)
+
+
+def _rehearse_all(
     chromosomes: Chromosomes, branches: list[trees.Node], tests: list[LeaveOut], settings: Settings, share: float
 ) -> None:
-    """Walk each chromosome alone, for all traits at once, so that the real walks find their answers remembered.
+    """Chromosome by chromosome, so that the traits share each pass over the genotypes."""
 
-    The traits then share each pass over the genotypes, and only a few chromosomes' models are ever in memory.
-    """
-    totals = [np.count_nonzero(test.testable) for test in tests]
+    adjustment = chromosomes.adjustment
 
-    def rehearse(block: int) -> None:
+    def visit(chosen: Block) -> None:
+        block = adjustment.blocks.index(chosen)
         for trait, chromosome in chromosomes.build(block, range(len(tests))):
-            test, branch = tests[trait], branches[block]
-            test.open[block] = chromosome
-            fraction = np.count_nonzero(test.testable[branch.members]) / totals[trait]
-            for outcome in settings.walk(branch, test, share * fraction).descendants():
-                if outcome.smallest:
-                    test.explained(outcome.members)
-            test.open.pop(block, None)
+            tests[trait].open[block] = chromosome
+            rehearse(branches[block], tests[trait], tests[trait].explained, settings, share)
+            tests[trait].open.pop(block, None)
 
     _ = chromosomes.elsewhere
-    if chromosomes.adjustment.correction != "lmm":
-        map_blocks(rehearse, range(len(branches)), label="Testing groups")
-        return
-    with stage("Testing groups", len(branches)) as advance:  # each block takes n × n, and BLAS has the threads
-        for block in range(len(branches)):
-            rehearse(block)
-            advance()
+    if branches:
+        adjustment.map_blocks(visit, adjustment.blocks, "Testing groups")

@@ -36,7 +36,7 @@ class Twins:
     @cached_property
     def distinct(self) -> BoolArray:
         """False for the copies."""
-        return np.bincount(self.copies, minlength=self.size) == 0
+        return np.bincount(self.copies, minlength=self.size) < 1
 
     def expand(self, members: IntArray) -> IntArray:
         """The members, and then their copies."""
