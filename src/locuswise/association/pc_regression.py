@@ -66,7 +66,7 @@ class PcRegression:
         return image.reshape(head.shape)
 
     def orthonormalised(self, products: Products, pcs: LeftOut, *more: FloatArray) -> FloatArray:
-        """[variant, PC, ·]: the products of x, of y and of `more` with each PC, made orthonormal to the earlier ones."""
+        """[variant, PC, ·]: the products of x, y and `more` with each PC, made orthonormal to the earlier ones."""
         head, own = pcs
         with_head = (head @ products.with_vectors[:, :, None])[:, :, 0]
         with_variant = with_head + own * products.information[:, None]

@@ -119,18 +119,20 @@ def _fit_linear_mixed(
     values: FloatArray, design: FloatArray, before: FloatArray | None, kinship: Kinship, ratio: float
 ) -> NullModel:
     """Newton's method in h = τ / (1 + τ), inside a shrinking bracket."""
-    values = residualise(values, design)  # a large mean would cost single precision its digits
+    both = np.column_stack([design, residualise(values, design)])  # a large mean would cost single precision its digits
+    both = Whitening(before, kinship.eigenvectors, np.ones(len(both))).apply(both)
     smallest, largest = (bound / (1 + bound) for bound in _RATIOS["quantitative"])
     low, high, share = 0.0, 1.0, float(np.clip(ratio / (1 + ratio), smallest, largest))
     for _ in range(100):
         ratio = share / (1 - share)
         whitening, trace = kinship.whitening(ratio)
-        model = NullModel.whitened(values, design, replace(whitening, before=before), ratio)
+        model = NullModel.whitened(both[:, -1], both[:, :-1], whitening, ratio)
         slope, information = _restricted_likelihood_slope(model, trace, known_dispersion=False)
         low, high = (share, high) if slope > 0 else (low, share)
         proposal = float(np.clip(share + slope / information * (1 - share) ** 2, smallest, largest))
         if slope**2 < _CLOSE_ENOUGH**2 * information or proposal == share or high - low < 1e-4:
-            return model
+            rotation = whitening.rotation if kinship.eigenvectors is None else kinship.eigenvectors
+            return replace(model, whitening=Whitening(before, rotation, whitening.after))
         share = proposal if low < proposal < high else (low + high) / 2
     raise ConvergenceError("the mixed model's heritability did not converge; try --correction loco.")
 

@@ -54,14 +54,13 @@ class Kinship:
 
     def __init__(self, matrix: FloatArray, *, shared: bool = False) -> None:
         self.matrix = matrix
-        self._spectrum = symmetric_eigen(matrix) if shared else None
+        self._eigenvalues, self.eigenvectors = symmetric_eigen(matrix) if shared else (None, None)
 
     def whitening(self, ratio: float) -> tuple[Whitening, float]:
-        """The whitening of I + ratio·K, and the trace of that matrix's inverse."""
-        if self._spectrum is not None:
-            eigenvalues, rotation = self._spectrum
-            precisions = 1 / (1 + ratio * np.maximum(eigenvalues, 0, dtype=np.float64))
-            return Whitening(None, rotation, np.sqrt(precisions)), float(precisions.sum())
+        """The whitening of I + ratio·K, and the trace of its inverse. If shared, it follows the `eigenvectors`."""
+        if self._eigenvalues is not None:
+            precisions = 1 / (1 + ratio * np.maximum(self._eigenvalues, 0, dtype=np.float64))
+            return Whitening(None, None, np.sqrt(precisions)), float(precisions.sum())
         covariance = self.matrix * self.matrix.dtype.type(ratio)
         covariance[np.diag_indices_from(covariance)] += 1
         inverse = inverse_cholesky(covariance)

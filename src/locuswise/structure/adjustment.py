@@ -111,6 +111,10 @@ class Adjustment:
         """The same genotypes, covariates and structure, for other traits."""
         return replace(self, study=replace(self.study, traits=tuple(traits)))
 
+    def as_cpc(self, n_pcs: int) -> Self:
+        """The same study under CPC, with no new pass over the genotypes."""
+        return replace(self, structure=self.structure.with_pcs(n_pcs), correction="cpc", relatedness=None)
+
     def restricted(self, response: Response, block: Block | None) -> Response | None:
         """The trait in the samples in which `block` is tested, or None if it can't be.
 
@@ -244,9 +248,7 @@ class Adjustment:
             if response.rank_normalised:
                 notes.append(Note("traits", f"{trait.name}: its residuals were not normal, and were rank-normalised."))
             if response.weights is not None:
-                notes.append(
-                    Note("traits", f"{trait.name}: its variance differs between samples, which were weighted.")
-                )
+                notes.append(Note("traits", f"{trait.name}: samples differ in variance, and were weighted."))
             responses.append(response)
         if notes and not responses:
             raise InputError("\n  ".join(["no trait can be tested.", *(note.message for note in notes)]))

@@ -66,7 +66,7 @@ def downdated_vectors(poles: FloatArray, loadings: FloatArray, out: FloatArray) 
 
 @kernel
 def nested_projections(grams: FloatArray, products: FloatArray) -> None:
-    """Turn `products[j, i, :]`, of some vectors with column i, into those with column i made orthonormal to the earlier.
+    """Turn `products[j, i, :]`, of some vectors with column i, into those with it made orthonormal to the earlier.
 
     `grams[j]` is the Gram matrix of the columns, each at most about 1 long. One that the earlier explain gives zeros.
     """

@@ -30,9 +30,9 @@ class Spectrum(NamedTuple):
         return Spectrum(self.values[:count].astype(np.float64), vectors * np.sign(largest))
 
 
-def leading_eigenpairs(matrix: FloatArray, count: int, start: FloatArray | None = None) -> Spectrum:
-    """At least `count` converged pairs (or all n), followed by rougher ones that make a good `start` next time."""
-    n, width = len(matrix), count + SPARE
+def leading_eigenpairs(matrix: FloatArray, count: int, start: FloatArray | None = None, width: int = 0) -> Spectrum:
+    """At least `count` converged pairs (or all n), then rougher ones up to `width`, which make a good `start`."""
+    n, width = len(matrix), max(width, count + SPARE)
     if n > 2 * _BLOCKS_BEFORE_RESTART * width:
         if start is None:
             start = np.random.default_rng(0).standard_normal((n, width))

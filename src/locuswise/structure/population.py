@@ -1,7 +1,8 @@
 """Principal components and kinship of all genotyped samples, with or without a block of variants."""
 
+from copy import copy
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -32,6 +33,15 @@ class Structure:
         self._autosomes = [block for block in self.blocks if block.kind == "autosome"]
         self.has_map = len(self._autosomes) > 1
 
+    def with_pcs(self, n_pcs: int) -> Self:
+        """Another number of PCs, from the same Gram matrices."""
+        other = copy(self)
+        other.n_pcs = n_pcs
+        if n_pcs != self.n_pcs:
+            for name in ("spectrum", "downdate", "_eigenpairs", "_pcs_without"):
+                vars(other).pop(name, None)
+        return other
+
     @cached_property
     def used(self) -> FloatArray:
         """1 for each variant that enters, else 0. Sex chromosomes enter only if there is nothing else."""
@@ -39,7 +49,7 @@ class Structure:
         if study.genotypes.matrix.shape[0] > MOST_SAMPLES:
             raise InputError(
                 f"principal components and kinship take at most {MOST_SAMPLES:,} samples, and there are "
-                f"{study.genotypes.matrix.shape[0]:,}.\nPass your own components in --covar, with --correction none."
+                f"{study.genotypes.matrix.shape[0]:,}.\nPass your own in --covar, with --correction none."
             )
         used = np.zeros(study.genotypes.matrix.shape[1])
         for block in self._autosomes or self.blocks:
@@ -59,7 +69,8 @@ class Structure:
         """The PCs without each single variant."""
         total = self.grams.total
         count = exact_pairs(len(total), int(self.used.sum()), self.n_pcs)
-        pairs = self._eigenpairs if len(self._eigenpairs.values) == len(total) else leading_eigenpairs(total, count)
+        complete = len(self._eigenpairs.values) == len(total)
+        pairs = self._eigenpairs if complete else leading_eigenpairs(total, self.n_pcs + 1, width=count)
         return Downdate(self.grams, pairs, count, self.n_pcs)
 
     @cached_property
