@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from locuswise import io
-from locuswise.association.scan import TraitScan, scan_traits
+from locuswise.association import TraitScan, correction_differences, scan_adjusted
 from locuswise.errors import InputError
 from locuswise.pipeline.folder import ResultFolder
 from locuswise.pipeline.options import Scan, Testing
@@ -16,6 +16,7 @@ from locuswise.structure import Adjustment
 
 _MOST_PEAKS = 25
 _TRAITS_TO_NAME = 10
+_CLEAR_INFLATION = 1.1
 
 
 def write_scans(
@@ -27,11 +28,16 @@ def write_scans(
 ) -> None:
     """Write scan.<trait>.tsv and peaks.tsv. One scan is in memory at a time, and `each` sees it then."""
     traits, peaks = folder.record["traits"], []
-    files = [f"scan.{stem}.tsv" for stem in io.file_stems(trait["name"] for trait in traits)]
+    stems = io.file_stems(trait["name"] for trait in traits)
+    files = [f"scan.{stem}.tsv" for stem in stems]
     for file in files:
         folder.path(file)
+    noise = options.noise if options.sigma is None else options.sigma
+    scans = scan_adjusted(
+        adjustment, bias_bound=options.bias_bound, bias_form=options.bias_form, noise=noise, alpha=testing.alpha
+    )
     with folder.timed("scan"):
-        for trait, file, scan in zip(traits, files, scan_traits(adjustment), strict=True):
+        for trait, file, scan in zip(traits, files, scans, strict=True):
             folder.write_table(file, scan.table)
             folder.note(scan.notes)
             tested = scan.table["p_value"].count()
@@ -50,6 +56,16 @@ def write_scans(
             each(scan)
         folder.write_table("peaks.tsv", pl.concat(peaks))
     _sum_up(folder, traits)
+    if options.compare:
+        with folder.timed("compare"):
+            cpc = with_cpc(adjustment, adjustment.structure.n_pcs)
+            for response, stem in zip(adjustment.responses, stems, strict=True):
+                folder.write_table(f"comparison.{stem}.tsv", correction_differences(cpc, response))
+
+
+def with_cpc(adjustment: Adjustment, n_pcs: int) -> Adjustment:
+    """The same study under CPC."""
+    return adjustment.as_cpc(n_pcs)
 
 
 def _peaks(scan: pl.DataFrame, significant: pl.DataFrame, has_map: bool) -> pl.DataFrame:
@@ -69,6 +85,9 @@ def _sum_up(folder: ResultFolder, traits: list[dict[str, Any]]) -> None:
     finding = wording.listed(counts, _TRAITS_TO_NAME) or f"no {noun(folder)}"
     inflations = [trait["scan"]["inflation"] for trait in traits if trait["scan"]["tested"]]
     extremes = dict.fromkeys(f"{extreme(inflations):.2f}" for extreme in (min, max))
-    folder.say(
-        f"Tested one at a time, {finding} passed Bonferroni's threshold. Genomic inflation is {' to '.join(extremes)}."
-    )
+    cause = ""
+    if max(inflations) > _CLEAR_INFLATION:
+        structure = "uncorrected" if folder.record["correction"]["name"] == "none" else "leftover"
+        cause = f"; many true effects, long-range LD and {structure} structure all raise it"
+    inflation = f"Genomic inflation is {' to '.join(extremes)}{cause}."
+    folder.say(f"Tested one at a time, {finding} passed Bonferroni's threshold. {inflation}")
