@@ -4,8 +4,9 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from importlib import import_module
 from typing import NoReturn
 
 from locuswise.errors import InputError, LocuswiseError
@@ -13,25 +14,25 @@ from locuswise.errors import InputError, LocuswiseError
 
 def main() -> NoReturn:
     """Run as a process of its own."""
-    # Ctrl-C ends the process at once, even inside LAPACK. A result folder needs no cleaning up after that.
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    _let_ctrl_c_kill()
     # Imports make half a million objects that are never garbage. Scanning them, then and at exit, takes a third of
     # the time of a small job.
     gc.set_threshold(1_000_000)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "8")  # or idle BLAS threads spin against ours
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    status = execute(sys.argv[1:])
+    status = execute(sys.argv[1:], before_work=_take_ctrl_c_from_polars)
     gc.freeze()
     sys.exit(status)
 
 
-def execute(arguments: Sequence[str]) -> int:
+def execute(arguments: Sequence[str], before_work: Callable[[], None] = lambda: None) -> int:
     """Run one command. The exit status is 2 for bad input, and 1 for another failure that can be explained."""
     from locuswise.cli.parser import parse
     from locuswise.cli.terminal import show_error, show_outcome, show_progress
 
     try:
         call, quiet = parse(arguments)
+        before_work()
         with nullcontext() if quiet else show_progress():
             outcome = call()
         if not quiet:
@@ -45,3 +46,15 @@ def execute(arguments: Sequence[str]) -> int:
         show_error(str(error))
         return 2 if isinstance(error, InputError) else 1
     return 0
+
+
+def _let_ctrl_c_kill() -> None:
+    """End the process at once on Ctrl-C, even inside LAPACK. A result folder needs no cleaning up after that."""
+    ignored = signal.getsignal(signal.SIGINT) is signal.SIG_IGN  # as it is in a background job
+    signal.signal(signal.SIGINT, signal.SIG_IGN if ignored else signal.SIG_DFL)
+
+
+def _take_ctrl_c_from_polars() -> None:
+    """Importing polars installs a handler that would swallow the signal."""
+    import_module("polars")
+    _let_ctrl_c_kill()

@@ -66,10 +66,7 @@ def show_outcome(outcome: "Results | Sequence[Path]") -> None:
     if isinstance(outcome, Sequence):
         lines = [f"Wrote {path}" for path in outcome]
     else:
-        notes = [
-            note["message"] + f" ({note['count']:,})" if note["count"] else note["message"]
-            for note in outcome.record["notes"]
-        ]
+        notes = [_with_count(note["message"], note["count"]) for note in outcome.record["notes"]]
         if sys.stderr.isatty() and len(notes) > _NOTES_ON_A_SCREEN:
             notes[_NOTES_ON_A_SCREEN - 1 :] = [f"{len(notes) - _NOTES_ON_A_SCREEN + 1:,} more notes are in run.json."]
         for note in notes:
@@ -80,3 +77,7 @@ def show_outcome(outcome: "Results | Sequence[Path]") -> None:
 
 def show_error(message: str) -> None:
     print(f"error: {message}".translate(_PRINTABLE), file=sys.stderr)
+
+
+def _with_count(message: str, count: int | None) -> str:
+    return message if count is None or f"{count:,}" in message else f"{message.rstrip('.')} ({count:,})"

@@ -1,5 +1,7 @@
 """The work of `run` and `hier`, from a study to its tables."""
 
+from dataclasses import replace
+
 from locuswise.hierarchy import Settings, test_adjusted
 from locuswise.io.genes import read_genes
 from locuswise.pipeline import steps
@@ -19,7 +21,7 @@ def analyse(
     for name in "groups.tsv", "report.html":
         folder.path(name)
     genes = None if hierarchy.genes is None else read_genes(hierarchy.genes)
-    settings = Settings(**hierarchy.keywords() | vars(testing) | {"genes": genes})
+    settings = replace(Settings(**hierarchy.keywords(), **vars(testing)), genes=genes)
     adjustment = steps.correct(folder, study, model)
     with folder.timed("hierarchy"):
         result = test_adjusted(adjustment, **vars(settings))

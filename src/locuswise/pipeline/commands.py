@@ -65,6 +65,7 @@ def run(
     """
     from locuswise.pipeline import analysis, reports, steps
 
+    scan.check(model)
     with steps.writing("run", genotypes, output, traits, selection, filters, model, testing, scan, hierarchy) as folder:
         study = steps.read(folder, genotypes, traits, selection, filters)
         analysis.analyse(folder, study, model, testing, hierarchy, scan)
@@ -93,6 +94,7 @@ def scan(
     """
     from locuswise.pipeline import scans, steps
 
+    scan.check(model)
     with steps.writing("scan", genotypes, output, traits, selection, filters, model, testing, scan) as folder:
         adjustment = steps.correct(folder, steps.read(folder, genotypes, traits, selection, filters), model)
         scans.write_scans(folder, adjustment, testing, scan)
@@ -122,6 +124,33 @@ def hier(
     with steps.writing("hier", genotypes, output, traits, selection, filters, model, testing, hierarchy) as folder:
         study = steps.read(folder, genotypes, traits, selection, filters)
         analysis.analyse(folder, study, model, testing, hierarchy, scan=None)
+        reports.write_report(folder)
+    return folder.results()
+
+
+@command
+def meta(
+    studies: Annotated[
+        Path, "TOML file with a [[study]] table for each study: its name, genotypes, pheno and other options."
+    ],
+    *,
+    combine: Annotated[Literal["tippett", "stouffer"], "How the studies' p-values are combined."] = "tippett",
+    output: Output,
+    testing: Testing,
+    hierarchy: Hierarchy,
+) -> "Results":
+    """One hierarchical test over several studies.
+
+    The studies may have different variants and samples.
+
+    Example:
+      locuswise meta studies.toml --combine stouffer --out combined
+    """
+    from locuswise.pipeline import reports, steps
+    from locuswise.pipeline.meta import meta_analyse
+
+    with steps.writing("meta", [studies], output, testing, hierarchy, combine=combine) as folder:
+        meta_analyse(studies, folder, testing, hierarchy, combine)
         reports.write_report(folder)
     return folder.results()
 
@@ -216,5 +245,5 @@ def convert(
 
 
 COMMANDS: dict[str, Callable[..., "Results | list[Path]"]] = {
-    function.__name__: function for function in (demo, run, scan, hier, pca, simulate, report, convert)
+    function.__name__: function for function in (demo, run, scan, hier, pca, simulate, report, convert, meta)
 }

@@ -6,7 +6,7 @@ from typing import Any
 from locuswise.hierarchy import HierarchyResult
 from locuswise.pipeline.folder import ResultFolder
 from locuswise.pipeline.steps import noun
-from locuswise.reporting.wording import clipped, counted, listed, p_value
+from locuswise.reporting.wording import clipped, counted, listed, p_is
 
 _TRAITS_TO_NAME = 10
 
@@ -44,6 +44,10 @@ def _describe(groups: list[dict[str, Any]], column: str) -> str:
     lead = clipped([best["lead_variant"]])[0]
     what = lead if best["size"] == 1 else f"{counted(best['size'], column)} led by {lead}"
     where = f" on chromosome {best['chromosome']}" if best["chromosome"] else ""
-    genes = f" ({listed(best['genes'].split(','), 3)})" if best["genes"] else ""
-    strongest = f"{what}{where}{genes}, p {'= ' * (best['p_value'] >= 1e-300)}{p_value(best['p_value'])}."
-    return f"1 group: {strongest}" if len(groups) == 1 else f"{len(groups):,} groups. The strongest is {strongest}"
+    genes = f" ({clipped([best['genes'].replace(',', ', ')], 48)[0]})" if best["genes"] else ""
+    finding = f"{what}{where}{genes}, {p_is(best['p_value'])}"
+    if len(groups) == 1:
+        return f"{finding}."
+    chromosomes = list(dict.fromkeys(group["chromosome"] for group in groups if group["chromosome"]))
+    places = f", on chromosomes {listed(chromosomes, 12)}" if len(chromosomes) > 1 else ""
+    return f"{len(groups):,} groups{places}. The most significant is {finding}."

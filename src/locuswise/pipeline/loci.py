@@ -4,13 +4,16 @@ import numpy as np
 import polars as pl
 
 from locuswise.arrays import FloatArray, IntArray
-from locuswise.association.scan import TraitScan
+from locuswise.association import TraitScan, estimate_paths
 from locuswise.hierarchy import HierarchyResult
 from locuswise.matrix import Matrix
 from locuswise.pipeline.folder import ResultFolder
+from locuswise.progress import stage
+from locuswise.stats.response import Response
 from locuswise.structure import Adjustment
 
 _MARGIN = 70  # variants shown beyond a group's ends
+_MOST_PCS, _SAMPLES_PER_PC = 30, 5
 _REACH = 200  # the most variants shown on either side of its lead
 
 
@@ -42,9 +45,23 @@ class Loci:
             self._loci.append(rows)
 
     def write(self, folder: ResultFolder) -> None:
-        """Write loci.tsv, if there is any group."""
-        if self._loci:
-            folder.write_table("loci.tsv", pl.concat(self._loci))
+        """If there is any group, write loci.tsv, and if there are PCs, estimates_by_pcs.tsv."""
+        if not self._loci:
+            return
+        folder.write_table("loci.tsv", pl.concat(self._loci))
+        leads = self._hierarchy.groups.select("trait", "group", index="lead_index")
+        responses = [response for response in self._adjustment.responses if response.name in leads["trait"]]
+        max_pcs = min(_MOST_PCS, *(_informative(response) // _SAMPLES_PER_PC for response in responses))
+        if max_pcs > 1 and self._adjustment.structure.n_pcs:
+            cpc = self._adjustment.as_cpc(max_pcs)
+
+            def paths(response: Response) -> pl.DataFrame:
+                own = leads.filter(trait=response.name)
+                estimates = estimate_paths(cpc, response, own["index"].to_numpy())
+                return own.join(estimates, on="index", maintain_order="left_right")
+
+            with stage("Lead variants by number of PCs"):
+                folder.write_table("estimates_by_pcs.tsv", pl.concat(map(paths, responses)))
 
     def _neighbours(self, lead: int, members: IntArray) -> IntArray | None:
         """Variants near the lead, in order of position, or None if it has no place."""
@@ -56,9 +73,16 @@ class Loci:
         positions = variants["base_pair_location"].gather(columns)
         if positions.has_nulls() or positions.n_unique() == 1:
             return None
-        ordered = columns.gather(positions.arg_sort()).to_numpy()
-        centre, inside = np.argmax(ordered == lead), np.flatnonzero(np.isin(ordered, members))
-        return ordered[max(inside[0] - _MARGIN, centre - _REACH, 0) : min(inside[-1] + _MARGIN, centre + _REACH) + 1]
+        ordered: IntArray = columns.gather(positions.arg_sort()).to_numpy()
+        centre, inside = int(np.argmax(ordered == lead)), np.flatnonzero(np.isin(ordered, members))
+        first, last = int(inside[0]), int(inside[-1])
+        return ordered[max(first - _MARGIN, centre - _REACH, 0) : min(last + _MARGIN, centre + _REACH) + 1]
+
+
+def _informative(response: Response) -> int:
+    """The samples, or those of a binary trait's smaller class."""
+    cases = int(response.values.sum())
+    return min(cases, len(response.rows) - cases) if response.kind == "binary" else len(response.rows)
 
 
 def _r_squared(others: Matrix, matrix: Matrix, lead: int) -> FloatArray:

@@ -58,14 +58,9 @@ def write_scans(
     _sum_up(folder, traits)
     if options.compare:
         with folder.timed("compare"):
-            cpc = with_cpc(adjustment, adjustment.structure.n_pcs)
+            cpc = adjustment.as_cpc(adjustment.structure.n_pcs)
             for response, stem in zip(adjustment.responses, stems, strict=True):
                 folder.write_table(f"comparison.{stem}.tsv", correction_differences(cpc, response))
-
-
-def with_cpc(adjustment: Adjustment, n_pcs: int) -> Adjustment:
-    """The same study under CPC."""
-    return adjustment.as_cpc(n_pcs)
 
 
 def _peaks(scan: pl.DataFrame, significant: pl.DataFrame, has_map: bool) -> pl.DataFrame:

@@ -6,9 +6,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polars as pl
-
 from locuswise import io
 from locuswise.errors import InputError
 from locuswise.io.genotypes import resolve
@@ -18,7 +15,8 @@ from locuswise.pipeline.options import Model, Output
 from locuswise.reporting.methods import correction_in_words
 from locuswise.reporting.results import FORMAT_VERSION
 from locuswise.reporting.wording import counted
-from locuswise.structure import Adjustment, Scale, Structure, adjust
+from locuswise.structure import Adjustment, Scale, adjust
+from locuswise.structure.components import Components, components, study_components
 from locuswise.study import Study
 from locuswise.version import VERSION
 
@@ -32,7 +30,7 @@ def writing(
     if options.get("seed", 0) < 0:
         raise InputError(f"--seed must be at least 0, not {options['seed']}.")
     with using_threads(output.threads):
-        record = {
+        record: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "program": "locuswise",
             "version": VERSION,
@@ -76,7 +74,9 @@ def correct(folder: ResultFolder, study: Study, model: Model) -> Adjustment:
         adjustment = adjust(
             study, correction=model.correction, n_pcs=model.pcs, scale=model.scale, transform=model.transform
         )
-        n_pcs = _write_structure(folder, study, adjustment.structure) if adjustment.structure.n_pcs else 0
+        n_pcs = adjustment.structure.n_pcs
+        if n_pcs:
+            n_pcs = _write_components(folder, components(study, adjustment.structure, adjustment.relatedness))
         folder.record["traits"] = [
             {
                 "name": response.name,
@@ -89,12 +89,7 @@ def correct(folder: ResultFolder, study: Study, model: Model) -> Adjustment:
             for response in adjustment.responses
         ]
     folder.record["study"]["has_map"] = adjustment.has_map
-    folder.record["correction"] = {
-        "name": adjustment.correction,
-        "reason": adjustment.reason,
-        "pcs": n_pcs,
-        "relatedness_by_pcs": adjustment.relatedness,
-    }
+    folder.record["correction"] = {"name": adjustment.correction, "reason": adjustment.reason, "pcs": n_pcs}
     folder.note(adjustment.notes)
     return adjustment
 
@@ -114,25 +109,16 @@ def noun(folder: ResultFolder) -> str:
 
 def write_pca(folder: ResultFolder, study: Study, n_pcs: int, scale: Scale) -> None:
     """The `pca` command's work."""
-    if n_pcs < 1:
-        raise InputError(f"--pcs must be at least 1, not {n_pcs}.")
     with folder.timed("structure"):
-        structure = Structure(study, n_pcs=n_pcs, scale=scale, leave_out=False)
-        found = _write_structure(folder, study, structure)
-    folder.say(
-        f"{counted(found, 'principal component')} of {counted(len(study.genotypes.samples), 'sample')}, from "
-        f"{counted(int(structure.used.sum()), noun(folder))}, are in pcs.tsv."
-    )
+        found = study_components(study, n_pcs, scale)
+    count = counted(_write_components(folder, found), "principal component")
+    folder.say(f"Computed {count} of {counted(len(found.table), 'sample')}. {found.advice}")
 
 
-def _write_structure(folder: ResultFolder, study: Study, structure: Structure) -> int:
-    values, vectors = structure.spectrum
-    numbers = np.arange(1, len(values) + 1)
-    scores = pl.DataFrame(vectors, schema=[f"PC{number}" for number in numbers], orient="row")
-    folder.write_table("pcs.tsv", study.genotypes.samples.select("sample").hstack(scores))
-    shares = values / np.trace(structure.grams.total, dtype=np.float64)
-    folder.write_table("eigenvalues.tsv", pl.DataFrame({"component": numbers, "variance_explained": shares}))
-    return len(values)
+def _write_components(folder: ResultFolder, found: Components) -> int:
+    folder.write_table("pcs.tsv", found.table)
+    folder.write_table("eigenvalues.tsv", found.eigenvalues)
+    return len(found.eigenvalues)
 
 
 def _merged(groups: Iterable[object]) -> dict[str, Any]:

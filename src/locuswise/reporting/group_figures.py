@@ -60,7 +60,7 @@ def groups_per_trait(groups: pl.DataFrame, traits: Sequence[str] = ()) -> Plot:
 def _places(parent: IntArray, significant: BoolArray) -> FloatArray:
     """Horizontal places for nodes listed from the root down. Significant branches get most of the room."""
     width = np.zeros(len(parent))
-    children = defaultdict(list)
+    children: dict[int, list[int]] = defaultdict(list)
     for row in reversed(range(1, len(parent))):
         width[row] = max(width[row], 0.5 if significant[row] or parent[row] == 0 else 0.08)
         width[parent[row]] += width[row]
@@ -69,9 +69,9 @@ def _places(parent: IntArray, significant: BoolArray) -> FloatArray:
     for row in range(len(parent)):
         below = width[children[row]]
         left[children[row]] = left[row] + (width[row] - below.sum()) / 2 + below.cumsum() - below
-    return left + width / 2
+    return np.asarray(left + width / 2)
 
 
 def _describe(node: dict[str, Any]) -> str:
     name = f"group {node['group']}: " if node["group"] is not None else ""
-    return f"{name}{wording.counted(node['size'], 'variant')}, p = {wording.p_value(node['p_value'])}"
+    return f"{name}{wording.counted(node['size'], 'variant')}, {wording.p_is(node['p_value'])}"

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from locuswise.arrays import FloatArray
+
 # Okabe and Ito's colours, which stay distinct under every common colour blindness.
 BLUE, SKY, ORANGE, VERMILION, GREEN, PURPLE = "#0072b2", "#56b4e9", "#e69f00", "#d55e00", "#009e73", "#cc79a7"
 GREY, INK = "#b0b6bd", "#22272e"
@@ -59,15 +61,15 @@ class Axis:
         places = np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0
         return cls(label, low, high, [(place, f"{place:,.12g}".replace("-", "−")) for place in places])
 
-    def share(self, values: ArrayLike) -> np.typing.NDArray[np.float64]:
+    def share(self, values: ArrayLike) -> FloatArray:
         """Positions from 0 at `low` to 1 at `high`."""
-        return (np.asarray(values, float) - self.low) / (self.high - self.low)
+        return np.asarray((np.asarray(values, float) - self.low) / (self.high - self.low))
 
     def fitting(self, width: float) -> list[Tick]:
         """The ticks whose labels do not overlap the one kept before, on a horizontal axis of `width` pixels."""
         kept, free = [], -np.inf
         for place, text in self.ticks:
-            centre, half = width * float(self.share(place)), CHARACTER_WIDTH * len(text) / 2 + 1
+            centre, half = width * float(self.share(place)), CHARACTER_WIDTH * len(text) / 2 + 2
             if centre - half >= free:
                 kept.append((place, text))
                 free = centre + half

@@ -73,7 +73,14 @@ def correction_in_words(record: dict[str, Any]) -> str | None:
 def _data(record: dict[str, Any]) -> Iterator[str]:
     software, study = f"locuswise {record['version']}", record.get("study")
     if study is None:
-        yield f"We combined the studies' p-values on one tree (Renaux et al. 2020), with {software}."
+        studies = [
+            f"{each['name']} ({counted(each['samples'], 'sample')}; correction: {correction_in_words(each)})"
+            for each in record["studies"]
+        ]
+        yield (
+            f"We analysed {listed(studies, 20)} with {software}, on one tree, and combined each group's p-values by "
+            f"{record['options']['combine'].capitalize()}'s rule (Renaux et al. 2020)."
+        )
         return
     noun = "variant" if study["genotypes"] else "variable"
     yield f"We analysed {counted(study['variants'], noun)} in {counted(study['samples'], 'sample')} with {software}."

@@ -66,7 +66,7 @@ def render(results: Results) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"svg": svg.to_html, "counted": wording.counted, "p_value": wording.p_value}
+    environment.filters |= {"svg": svg.to_html, "counted": wording.counted, "p_is": wording.p_is}
     return environment.get_template("report.html").render(
         record=record,
         sources=wording.listed(list(dict.fromkeys(Path(source["path"]).name for source in record["inputs"])), 3),

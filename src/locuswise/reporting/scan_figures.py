@@ -6,14 +6,15 @@ import numpy as np
 import polars as pl
 
 from locuswise.arrays import BoolArray, FloatArray, IntArray
+from locuswise.errors import InputError
 from locuswise.reporting.marks import BLUE, GREY, INK, ORANGE, SKY, VERMILION, Axis, Lines, Plot, Points, Tick
-from locuswise.reporting.wording import clipped
+from locuswise.reporting.wording import clipped, p_value
 from locuswise.structure.genome import natural_key
 
 MANHATTAN_COLUMNS = ("variant", "chromosome", "base_pair_location", "neg_log_10_p_value")
 _LOG_P = "−log₁₀ p"
 _CELLS = 330, 75  # of a grid about as fine as the dots are large
-_LD_COLOURS = "#b0b6bd", "#56b4e9", "#009e73", "#e69f00", "#d55e00"
+_LD_COLOURS = "#c5cad0", "#f0a830", "#e4603f", "#b12a90", "#5302a3"  # each darker than the last, for any colour vision
 
 
 def manhattan(scan: pl.DataFrame, *, alpha: float = 0.05, leads: Sequence[int] = (), named: int | None = None) -> Plot:
@@ -34,7 +35,7 @@ def manhattan(scan: pl.DataFrame, *, alpha: float = 0.05, leads: Sequence[int] =
 
     layers: list[Points | Lines] = [dots(shown[band[shown] == 0], BLUE), dots(shown[band[shown] == 1], SKY)]
     limits = x_axis.low, x_axis.high
-    layers.append(Lines(limits, threshold, INK, 1, dashed=True, label=f"Bonferroni, p = {10**-threshold:.2g}"))
+    layers.append(Lines(limits, threshold, INK, 1, dashed=True, label=f"Bonferroni, p = {p_value(10**-threshold)}"))
     if len(leads):
         rows = np.flatnonzero(tested["index"].is_in(list(leads)).to_numpy())
         layers.append(dots(rows, VERMILION, 8, "lead variant of a significant group"))
@@ -72,22 +73,24 @@ def locus(variants: pl.DataFrame) -> Plot:
 
     step = np.minimum(5 * r_squared, 4).astype(int)
     layers: list[Points | Lines] = [
-        dots((step == level) & ~is_lead, colour, 5 + level / 2, f"≥ {level / 5}" if level else "r² < 0.2")
+        dots((step == level) & ~is_lead, colour, 5 + level / 2, f"{level / 5}+" if level else "r² < 0.2")
         for level, colour in enumerate(_LD_COLOURS)
     ]
     layers.append(dots(is_lead, INK, 9, "lead"))
-    members = x[variants["in_group"].to_numpy()]
-    if placed and len(members):
-        top = y_axis.high + 0.02 * (y_axis.high - y_axis.low)
-        y_axis = Axis.over(_LOG_P, 0, top)
-        layers.append(Lines(members[:, None], [top, y_axis.high], INK, 1.5, label="in the group"))
+    members = variants["in_group"].to_numpy()
+    top = np.full(members.sum(), 1.04 * y_axis.high)
+    layers.append(Points(x[members], top, SKY, 5, clipped(variants["variant"].filter(members)), "in the group"))
+    y_axis = Axis.over(_LOG_P, 0, top)
     return Plot("Locus", Axis.over("Position (Mb)" if placed else "r² with the lead variant", x), y_axis, layers)
 
 
 def estimates_by_pcs(estimates: pl.DataFrame) -> Plot:
     """One variant's estimate under PSC and CPC as more PCs are removed, with CPC's 95% interval."""
-    k, psc, cpc = (estimates[name].to_numpy() for name in ("pcs", "beta_psc", "beta_cpc"))
-    interval = cpc + 1.96 * np.outer([-1, 1], estimates["standard_error_cpc"].to_numpy())
+    if estimates["index"].n_unique() > 1:
+        raise InputError("this figure shows one variant. Filter the table to one.")
+    psc = estimates.filter(correction="psc")["beta"].to_numpy()
+    k, cpc, error = estimates.filter(correction="cpc").select("n_pcs", "beta", "standard_error").to_numpy().T
+    interval = cpc + 1.96 * np.outer([-1, 1], error)
     layers = [
         Lines(k, interval, GREY, 1, label="95% interval of CPC"),
         Lines(k, cpc, BLUE, 2.5, label="CPC"),

@@ -20,7 +20,7 @@ def pcs(scores: pl.DataFrame) -> Plot:
 
 def scree(eigenvalues: pl.DataFrame) -> Plot:
     """Each PC's share of the variance."""
-    k, percent = eigenvalues["component"].to_numpy(), 100 * eigenvalues["variance_explained"].to_numpy()
+    k, percent = eigenvalues["pc"].to_numpy(), 100 * eigenvalues["variance_explained"].to_numpy()
     names = [f"PC{number}: {share:.3g}%" for number, share in zip(k, percent, strict=True)]
     layers: list[Points | Lines] = [Lines(k, percent, BLUE, 1), Points(k, percent, BLUE, 6, names)]
     return Plot("Scree plot", Axis.over("PC", k, whole=True), Axis.over("Variance explained (%)", 0, percent), layers)

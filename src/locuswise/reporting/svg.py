@@ -20,10 +20,10 @@ def to_html(plot: Plot) -> str:
         for layer in plot.layers
         if layer.label
     )
-    margin = 28 + CHARACTER_WIDTH * max((len(text) for _, text in plot.y.ticks), default=0)
+    margin = 32 + CHARACTER_WIDTH * max((len(text) for _, text in plot.y.ticks), default=0)
     marks = "".join(_marks(layer, plot) for layer in plot.layers)
     return (
-        f'<div class="plot" style="padding-left:{margin}px"><div class="legend">{legend}</div>'
+        f'<div class="plot" style="--margin:{margin}px"><div class="legend">{legend}</div>'
         f'<svg height="{plot.height}" role="img" aria-label="{escape(plot.title)}">'
         f"{''.join(_y_axis(plot.y, margin, plot.height))}{''.join(_x_axis(plot.x, _PAGE if plot.wide else _COLUMN))}"
         f'<svg viewBox="0 0 {_GRID} {_GRID}" preserveAspectRatio="none">{marks}</svg></svg></div>'

@@ -22,6 +22,11 @@ def clipped(names: Iterable[str], length: int = 32) -> list[str]:
     return [name if len(name) <= length else name[: length - 1] + "…" for name in names]
 
 
+def p_is(value: float) -> str:
+    """`p = 0.012`, or `p < 10⁻³⁰⁰`."""
+    return f"p = {p_value(value)}".replace("= <", "<")
+
+
 def p_value(value: float) -> str:
     """`0.012`, `3.4 × 10⁻⁹`."""
     if value >= 1e-3:

@@ -124,4 +124,4 @@ def _label_effects(labels: NDArray[Any], rng: Generator) -> FloatArray:
 
 
 def _standardized(values: FloatArray) -> FloatArray:
-    return (values - values.mean()) / (values.std() or 1)
+    return (values - float(values.mean())) / (float(values.std()) or 1)
