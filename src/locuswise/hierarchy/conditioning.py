@@ -42,15 +42,12 @@ class Evidence:
 
     @cached_property
     def thresholds(self) -> tuple[float, float, float, float]:
-        """The χ² of a rival anywhere, the χ² of a rival that is near, the r² that makes it near, and that of a proxy.
-
-        A chromosome of up to 1,000 variants is all near. In a longer one, about that many are.
+        """The χ² that makes any variant a rival, and the lower one for a variant in LD with the lead; then the r² that
+        counts as LD, being more than chance gives any of the variants, and the r² of a proxy.
         """
         count = max(2, int(np.count_nonzero(self.information)))
-        rival = self.critical(RIVAL_P_VALUE)
-        near = ndtri(min(1, min(1000, 3 * self.dof) / count) / 2) ** 2 / self.dof
-        # With few samples, some of many variants are correlated with any other by chance alone.
-        return max(rival, self.entry(count)), rival, near, max(PROXY_R_SQUARED, 3 * np.log(count) / self.dof)
+        rival, chance = self.critical(RIVAL_P_VALUE), 3 * np.log(count) / self.dof
+        return max(rival, self.entry(count)), rival, chance, max(PROXY_R_SQUARED, chance)
 
 
 class Regression:
@@ -167,7 +164,7 @@ def leave_out(evidence: Evidence, group: IntArray, limit: float) -> Verdict:
     Those are added one at a time: a rival, which is associated with the trait, or else a proxy, which is correlated
     with the group's lead. The search stops once the p-value is above `limit`.
     """
-    anywhere, nearby, near, proxy = evidence.thresholds
+    anywhere, nearby, chance, proxy = evidence.thresholds
     regression = Regression(evidence)
     outside = evidence.information > 0
     outside[group] = False
@@ -181,7 +178,7 @@ def leave_out(evidence: Evidence, group: IntArray, limit: float) -> Verdict:
                 return worst
             r_squared = regression.r_squared(int(group[regression.gain[group].argmax()])) * outside
             if chi_square > nearby:
-                chosen, chi_square = regression.strongest(r_squared > near)
+                chosen, chi_square = regression.strongest(r_squared > chance)
             if chi_square <= nearby and r_squared[chosen := int(r_squared.argmax())] <= proxy:
                 return worst
         regression.add(chosen)

@@ -13,7 +13,8 @@ import polars as pl
 from locuswise.arrays import FloatArray, IntArray
 from locuswise.errors import InputError
 from locuswise.hierarchy import trees
-from locuswise.hierarchy.trees import Node, Profiles
+from locuswise.hierarchy.correlations import Correlations
+from locuswise.hierarchy.trees import Node
 from locuswise.io.cells import is_missing
 from locuswise.io.table import read_table
 from locuswise.io.text import PathLike, preview
@@ -65,14 +66,14 @@ class Layout:
     def in_map_order(self, members: IntArray) -> IntArray:
         return members[np.lexsort((self.positions[members], self.chromosomes.codes[members]))]
 
-    def build(self, blocks: Sequence[IntArray], read: Profiles, *, has_map: bool) -> tuple[Node, list[Node]]:
+    def build(self, blocks: Sequence[IntArray], ld: Correlations, *, has_map: bool) -> tuple[Node, list[Node]]:
         """The tree over some blocks of variables, and its branch for each block if it has those."""
 
         def below(members: IntArray) -> Node:
             if self.kind == "position":
                 return trees.by_position(members, self.positions)
             on_one = self.chromosomes.shared(members) is not None
-            return trees.by_ld(members, read) if has_map and on_one else trees.by_correlation(members, read)
+            return trees.by_ld(members, ld) if has_map and on_one else trees.by_correlation(members, ld)
 
         if self.kind == "linkage":
             return self._linked, []
@@ -123,7 +124,8 @@ def _label_columns(tree: Tree, variants: pl.Series) -> list[pl.Series]:
         elif not isinstance(tree, Mapping) and not hasattr(tree, "columns"):
             tree = dict(enumerate(np.atleast_2d(np.asarray(tree, object).T)))
         columns = {
-            str(name): pl.Series([str(cell) for cell in column], dtype=pl.String) for name, column in tree.items()
+            str(name): pl.Series(["" if cell is None else str(cell) for cell in column], dtype=pl.String)
+            for name, column in tree.items()
         }
     ids = columns.pop("variant", None)
     if not columns or {len(column) for column in columns.values()} != {len(variants if ids is None else ids)}:
@@ -131,9 +133,7 @@ def _label_columns(tree: Tree, variants: pl.Series) -> list[pl.Series]:
             f"the tree's labels need a row for each of the {len(variants):,} variables, or a column named variant, and "
             "a column for each level from the coarsest."
         )
-    levels = pl.DataFrame(
-        {name: c.clone().scatter(np.flatnonzero(is_missing(c) | (c == "None")), None) for name, c in columns.items()}
-    )
+    levels = pl.DataFrame({name: c.clone().scatter(np.flatnonzero(is_missing(c)), None) for name, c in columns.items()})
     if ids is None:
         return levels.get_columns()
     listed = (

@@ -8,9 +8,9 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from locuswise.arrays import FloatArray, IntArray
+from locuswise.arrays import IntArray
 from locuswise.errors import InputError
-from locuswise.hierarchy import trees
+from locuswise.hierarchy.correlations import profiles
 from locuswise.io.genes import chromosome_key
 from locuswise.io.text import preview
 from locuswise.structure.adjustment import Adjustment
@@ -65,18 +65,6 @@ class Union:
         """The variants that every study has."""
         return np.flatnonzero(np.min(self.columns, axis=0) >= 0)
 
-    def profiles(self, members: IntArray) -> FloatArray:
-        """`trees.Profiles` over all studies' samples. A variant counts as uncorrelated where it was not typed."""
-        parts = []
-        for study, columns in zip(self.studies, self.columns, strict=True):
-            own = columns[members]
-            parts.append(trees.profiles(study.matrix, np.maximum(own, 0)) * (own >= 0)[:, None])
-        # Studies may count different alleles, so that a correlation changes its sign: take each variant's minor one.
-        for part, study, columns in zip(parts, self.studies, self.columns, strict=True):
-            if study.ploidy:
-                part[study.matrix.moments.mean[columns[members]] > study.ploidy / 2] *= -1
-        return trees.unit_rows(np.hstack(parts))
-
 
 def _refuse_other_assemblies(stacked: pl.DataFrame) -> None:
     named = stacked.filter(pl.len().over("study", "variant") == 1, pl.col("base_pair_location") > 0)
@@ -99,7 +87,7 @@ def refuse_shared_samples(union: Union) -> None:
             continue
         both = both[:: -(-len(both) // 500)]
         first, second = (
-            trees.profiles(study.matrix.take(columns=columns[both]).take(rows=rows.to_numpy()), np.arange(len(both)))
+            profiles(study.matrix.take(columns=columns[both]).take(rows=rows.to_numpy()), np.arange(len(both)))
             for study, columns, rows in (
                 (one, union.columns[i], pairs["index"]),
                 (other, union.columns[j], pairs["index_right"]),

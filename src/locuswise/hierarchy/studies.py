@@ -11,7 +11,9 @@ from locuswise.arrays import BoolArray, FloatArray, IntArray
 from locuswise.errors import InputError
 from locuswise.hierarchy import trees
 from locuswise.hierarchy.chromosome import Chromosomes
+from locuswise.hierarchy.correlations import Correlations
 from locuswise.hierarchy.explained import Explained
+from locuswise.hierarchy.joint import joint_adjustment
 from locuswise.hierarchy.layout import Layout
 from locuswise.hierarchy.leave_out import LeaveOut
 from locuswise.hierarchy.matching import Union, match_traits, refuse_shared_samples
@@ -79,7 +81,7 @@ def combine_adjusted(
     layout = Layout(union.variants, settings.tree)
     tabulation = Tabulation(layout, Twins.none(len(union.variants)), settings.annotation(layout))
 
-    traits, adjustments = match_traits(adjustments)
+    traits, adjustments = match_traits(adjustments if name == "leave-out" else [*map(joint_adjustment, adjustments)])
     share = settings.share(len(traits))
     studies = [Chromosomes(adjustment, testable_variants(adjustment)) for adjustment in adjustments]
     pending = [
@@ -93,7 +95,9 @@ def combine_adjusted(
         block_of[layout.chromosomes.codes[present]] = study.block_of[columns[present]].astype(int) + (number << 16)
     block_of = block_of[layout.chromosomes.codes]
     blocks = trees.partition(np.flatnonzero(tested), block_of[tested])
-    tree, branches = layout.build(blocks, union.profiles, has_map=has_map)
+    tree, branches = layout.build(
+        blocks, Correlations([study.matrix for study in studies], union.columns), has_map=has_map
+    )
 
     with stage("Testing groups", len(traits)) as advance:
         for trait, having in traits.items():
@@ -111,9 +115,11 @@ def combine_adjusted(
 
 
 def _parts(study: Chromosomes, columns: IntArray, name: Test, settings: Settings, share: float) -> Iterator["Part"]:
-    responses = study.adjustment.responses
+    responses, twins = study.adjustment.responses, Twins.none(study.matrix.shape[1])
     local = [LeaveOut(study, trait, settings.alpha * share) for trait in range(len(responses))]
-    for test, own, response in zip(group_tests(name, study.adjustment, local, settings), local, responses, strict=True):
+    for test, own, response in zip(
+        group_tests(name, study.adjustment, local, twins, settings), local, responses, strict=True
+    ):
         yield Part(test, own, columns, len(response.rows))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -11,7 +10,9 @@ from locuswise.arrays import BoolArray, IntArray
 from locuswise.errors import InputError
 from locuswise.hierarchy import trees
 from locuswise.hierarchy.chromosome import Chromosomes
+from locuswise.hierarchy.correlations import Correlations
 from locuswise.hierarchy.explained import Explained
+from locuswise.hierarchy.joint import joint_adjustment, joint_tests
 from locuswise.hierarchy.layout import Layout, Tree
 from locuswise.hierarchy.leave_out import Guarded, LeaveOut
 from locuswise.hierarchy.tables import HierarchyResult, Tabulation
@@ -132,14 +133,19 @@ def test_adjusted(adjustment: Adjustment, **options: Any) -> HierarchyResult:
     settings = Settings(**options)
     name, genotypes = settings.resolved_test([adjustment]), adjustment.study.genotypes
     layout = Layout(genotypes.variants, settings.tree)
-    genes = settings.annotation(layout)
+    genes, notes = settings.annotation(layout), []
+    if name != "leave-out" and (plain := joint_adjustment(adjustment)) is not adjustment:
+        adjustment = plain
+        notes.append(
+            Note("model", "The hierarchical test took no principal components: its model holds the variables.")
+        )
 
     testable = testable_variants(adjustment)
     tested = np.logical_or.reduce(testable)
     blocks = [layout.in_map_order(block.columns[tested[block.columns]]) for block in adjustment.blocks]
     twins = Twins.none(len(tested)) if layout.is_users else Twins.find(genotypes.matrix, np.concatenate(blocks))
     blocks = [block[twins.distinct[block]] for block in blocks]
-    tree, branches = layout.build(blocks, partial(trees.profiles, genotypes.matrix), has_map=adjustment.has_map)
+    tree, branches = layout.build(blocks, Correlations([genotypes.matrix]), has_map=adjustment.has_map)
 
     share = settings.share(len(testable))
     chromosomes = Chromosomes(adjustment, [mask & twins.distinct for mask in testable])
@@ -148,12 +154,12 @@ def test_adjusted(adjustment: Adjustment, **options: Any) -> HierarchyResult:
         _rehearse_all(chromosomes, branches, local, settings, share)
     tabulation = Tabulation(layout, twins, genes)
     for response, test, own in zip(
-        adjustment.responses, group_tests(name, adjustment, local, settings), local, strict=True
+        adjustment.responses, group_tests(name, adjustment, local, twins, settings), local, strict=True
     ):
         tabulation.add(response.name, settings.walk(tree, test, share), own.explained)
         own.open.clear()
-    copies = Note("variants", "Variants identical to another were tested as one with it.", len(twins.copies))
-    return tabulation.result(name, [copies] * bool(copies.count))
+    copies = Note("variants", "Variants identical to another were tested as one with it.", int(np.sum(~twins.distinct)))
+    return tabulation.result(name, notes + [copies] * bool(copies.count))
 
 
 test_adjusted.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it wherever it is imported
@@ -169,14 +175,14 @@ def testable_variants(adjustment: Adjustment) -> list[BoolArray]:
     return [masks[trait] for trait in range(len(masks))]
 
 
-def group_tests(name: Test, adjustment: Adjustment, local: list[LeaveOut], settings: Settings) -> Iterator[GroupTest]:
+def group_tests(
+    name: Test, adjustment: Adjustment, local: list[LeaveOut], twins: Twins, settings: Settings
+) -> Iterator[GroupTest]:
     """A test for each trait, made when its turn comes."""
     if name == "leave-out":
         return iter(local)
-    from locuswise.hierarchy.joint import joint_tests
-
     masks = [own.testable for own in local]
-    return map(Guarded, joint_tests(name, adjustment, masks, settings.n_splits, settings.seed), local)
+    return map(Guarded, joint_tests(name, adjustment, masks, twins, settings.n_splits, settings.seed), local)
 
 
 def rehearse(

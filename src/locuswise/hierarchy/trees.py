@@ -6,11 +6,8 @@ import numpy as np
 
 from locuswise.arrays import FloatArray, IntArray
 from locuswise.errors import InputError
-from locuswise.matrix import Matrix
+from locuswise.hierarchy.correlations import Correlations, unit_rows
 from locuswise.parallel import map_blocks, slices
-
-Profiles = Callable[[IntArray], FloatArray]
-"""Gives one row of unit length for each variable asked for, such that the rows' inner products are correlations."""
 
 _LD_BLOCK = 512  # a stretch of chromosome this short is clustered whole
 _CUT_CHOICES = 256  # the places around a stretch's middle where it may be cut
@@ -19,7 +16,6 @@ _UNMAPPED_WHOLE = 4096
 _UNMAPPED_BLOCK = 1024
 _SKETCH_SIZE = 96
 _SKETCH_ROWS = 1 << 14  # copied at a time
-_LD_SAMPLES = 4096  # enough to know a correlation to two digits
 
 
 class Node:
@@ -42,30 +38,18 @@ def join(children: Sequence[Node]) -> Node:
     return children[0] if len(children) == 1 else Node(np.concatenate([c.members for c in children]), lambda: children)
 
 
-def profiles(matrix: Matrix, members: IntArray) -> FloatArray:
-    """`Profiles` of a matrix's columns. A constant column's is zero."""
-    step = -(-matrix.shape[0] // _LD_SAMPLES)
-    return unit_rows(np.ascontiguousarray(matrix.centred(members, np.float32)[:, ::step]))
-
-
-def unit_rows(rows: FloatArray) -> FloatArray:
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    rows /= np.where(lengths > 0, lengths, 1)[:, None]
-    return rows
-
-
-def by_ld(members: IntArray, read: Profiles) -> Node:
+def by_ld(members: IntArray, ld: Correlations) -> Node:
     """For variants in map order: cut where LD is weakest down to short stretches, then cluster those on 1 − r²."""
 
     def split() -> Sequence[Node]:
         if len(members) <= _LD_BLOCK:
-            return _clustered(members, read).children
+            return _clustered(members, ld).children
         first = len(members) // 2 - _CUT_CHOICES // 2
-        window = read(members[first - _CUT_REACH : first + _CUT_CHOICES + _CUT_REACH])
+        window = ld.r_squared(members[first - _CUT_REACH : first + _CUT_CHOICES + _CUT_REACH])
         # Each pair's r⁴, so that one strong pair outweighs many that only share ancestry.
-        strength = np.triu(np.tril(np.square(np.square(window @ window.T)), _CUT_REACH), 1).astype(float)
+        strength = np.triu(np.tril(np.square(window), _CUT_REACH), 1).astype(float)
         broken = np.cumsum(strength.sum(axis=1) - strength.sum(axis=0))[_CUT_REACH - 1 : -_CUT_REACH - 1]
-        return [by_ld(part, read) for part in np.split(members, [first + int(broken.argmin())])]
+        return [by_ld(part, ld) for part in np.split(members, [first + int(broken.argmin())])]
 
     return Node(members, split)
 
@@ -75,18 +59,18 @@ def by_position(members: IntArray, positions: FloatArray) -> Node:
     return Node(members, lambda: [by_position(part, positions) for part in _cut(members, positions[members])])
 
 
-def by_correlation(members: IntArray, read: Profiles) -> Node:
+def by_correlation(members: IntArray, ld: Correlations) -> Node:
     """For variables with no map: average linkage on 1 − r², after bisecting on a sketch if they are many."""
 
     def split() -> Sequence[Node]:
         if len(members) <= _UNMAPPED_WHOLE:
-            return _clustered(members, read).children
-        samples = read(members[:1]).shape[1]
+            return _clustered(members, ld).children
+        samples = ld.profiles(members[:1]).shape[1]
         directions = np.random.default_rng(0).standard_normal((samples, _SKETCH_SIZE), np.float32)
         sketch = np.empty((len(members), _SKETCH_SIZE), np.float32)
 
         def fill(part: slice) -> None:
-            sketch[part] = unit_rows(read(members[part]) @ directions)
+            sketch[part] = unit_rows(ld.profiles(members[part]) @ directions)
 
         map_blocks(fill, slices(len(members), 512))
         _snap_together(sketch)
@@ -94,7 +78,7 @@ def by_correlation(members: IntArray, read: Profiles) -> Node:
 
     def bisected(places: IntArray, sketch: FloatArray) -> Node:
         if len(places) <= _UNMAPPED_BLOCK:
-            return Node(members[places], lambda: _clustered(members[places], read).children)
+            return Node(members[places], lambda: _clustered(members[places], ld).children)
         return Node(members[places], lambda: [bisected(part, sketch) for part in _bisect(places, sketch)])
 
     return Node(members, split)
@@ -144,12 +128,11 @@ def _merges_each_once(pairs: FloatArray, count: int) -> bool:
     return bool(earlier) and np.array_equal(np.sort(pairs, axis=None), np.arange(2 * count - 2))
 
 
-def _clustered(members: IntArray, read: Profiles) -> Node:
+def _clustered(members: IntArray, ld: Correlations) -> Node:
     from scipy.cluster.hierarchy import linkage
     from scipy.spatial.distance import squareform
 
-    rows = read(members)
-    distances = np.maximum(1 - np.square(squareform(rows @ rows.T, checks=False)), 0)
+    distances = np.maximum(1 - squareform(ld.r_squared(members), checks=False), 0)
     return from_linkage(members, linkage(distances, "average"))
 
 

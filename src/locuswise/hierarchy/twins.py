@@ -6,45 +6,44 @@ from functools import cached_property
 import numpy as np
 
 from locuswise.arrays import BoolArray, IntArray
+from locuswise.lasso import Design
 from locuswise.matrix import Matrix
 
 
 @dataclass(frozen=True)
 class Twins:
-    """Each of `copies` is represented by the variable at the same place in `originals`, which is sorted."""
+    """`representative` names the variable that stands for each: itself, unless it is a copy."""
 
-    size: int
-    originals: IntArray
-    copies: IntArray
+    representative: IntArray
 
     @classmethod
     def none(cls, size: int) -> "Twins":
-        return cls(size, np.empty(0, np.intp), np.empty(0, np.intp))
+        return cls(np.arange(size))
 
     @classmethod
     def find(cls, matrix: Matrix, variables: IntArray) -> "Twins":
-        """The first of each set in `variables` represents it. Twins agree in their correlations with random vectors."""
-        probes = np.random.default_rng(0).integers(-(2**20), 2**20, (matrix.shape[0], 2)).astype(float)
-        keys = np.abs(matrix.crossprod(probes)[variables]) / np.sqrt(matrix.moments.sum_squares[variables, None])
-        packed = keys.astype(np.float32, order="C").view(np.uint64)[:, 0]
-        _, first, which = np.unique(packed, return_index=True, return_inverse=True)
-        originals = variables[first[which]]
-        copied = np.flatnonzero(originals != variables)
-        copied = copied[np.argsort(originals[copied], kind="stable")]
-        return cls(matrix.shape[1], originals[copied], variables[copied])
+        """Among some variables, of which the first of each set stands for it."""
+        representative = np.arange(matrix.shape[1])
+        sets = Design.of(matrix, usable=np.isin(representative, variables, kind="table")).originals()
+        _, first, which = np.unique(sets[variables], return_index=True, return_inverse=True)
+        representative[variables] = variables[first[which]]
+        return cls(representative)
 
     @cached_property
     def distinct(self) -> BoolArray:
         """False for the copies."""
-        return np.bincount(self.copies, minlength=self.size) < 1
+        return np.equal(self.representative, np.arange(len(self.representative)))
 
     def expand(self, members: IntArray) -> IntArray:
         """The members, and then their copies."""
-        copied = members[self._copied[members]]
-        start, stop = np.searchsorted(self.originals, copied), np.searchsorted(self.originals, copied, "right")
-        places = np.arange((stop - start).sum()) + np.repeat(stop - np.cumsum(stop - start), stop - start)
-        return np.concatenate([members, self.copies[places]])
+        copies, counts, ends = self._copies
+        copied = members[counts[members] > 0]
+        places = np.arange(counts[copied].sum()) + np.repeat(ends[copied] - np.cumsum(counts[copied]), counts[copied])
+        return np.concatenate([members, copies[places]])
 
     @cached_property
-    def _copied(self) -> BoolArray:
-        return np.bincount(self.originals, minlength=self.size) > 0
+    def _copies(self) -> tuple[IntArray, IntArray, IntArray]:
+        """The copies in the order of their representatives; and for each variable, how many are its, and their end."""
+        copies = np.flatnonzero(~self.distinct)
+        counts = np.bincount(self.representative[copies], minlength=len(self.representative))
+        return copies[np.argsort(self.representative[copies], kind="stable")], counts, np.cumsum(counts)

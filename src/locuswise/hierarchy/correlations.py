@@ -1,0 +1,49 @@
+"""Correlations between a few variables at a time, in one study or pooled over several."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from locuswise.arrays import FloatArray, IntArray
+from locuswise.matrix import Matrix
+
+_SAMPLES = 4096  # enough to know a correlation to two digits
+
+
+@dataclass(frozen=True)
+class Correlations:
+    """Of several `matrices`, `columns` gives each one's index of every variable, or −1."""
+
+    matrices: Sequence[Matrix]
+    columns: Sequence[IntArray] | None = None
+
+    def r_squared(self, members: IntArray) -> FloatArray:
+        """For each pair, the mean over the studies that have both, weighted by their sizes; 0 if none has."""
+        parts = list(self._profiles(members))
+        if len(parts) == 1:
+            return np.square(parts[0] @ parts[0].T)
+        typed = np.array([part.any(axis=1) * np.sqrt(part.shape[1]) for part in parts])
+        return np.asarray(sum(np.square(p @ p.T) * p.shape[1] for p in parts) / np.maximum(typed.T @ typed, 1))
+
+    def profiles(self, members: IntArray) -> FloatArray:
+        """A row for each member, over all studies' samples, such that correlated variables have rows alike."""
+        return np.hstack(list(self._profiles(members)))
+
+    def _profiles(self, members: IntArray) -> Iterator[FloatArray]:
+        if self.columns is None:
+            return (profiles(matrix, members) for matrix in self.matrices)
+        own = zip(self.matrices, (columns[members] for columns in self.columns), strict=True)
+        return (profiles(matrix, np.maximum(columns, 0)) * (columns >= 0)[:, None] for matrix, columns in own)
+
+
+def profiles(matrix: Matrix, members: IntArray) -> FloatArray:
+    """A row for each member, such that the rows' inner products are correlations. A constant's row is zero."""
+    step = -(-matrix.shape[0] // _SAMPLES)
+    return unit_rows(np.ascontiguousarray(matrix.centred(members, np.float32)[:, ::step]))
+
+
+def unit_rows(rows: FloatArray) -> FloatArray:
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    rows /= np.where(lengths > 0, lengths, 1)[:, None]
+    return rows
