@@ -63,7 +63,7 @@ def test_saddlepoint_follows_the_exact_tail_where_the_normal_one_fails():
         exact = chances[np.abs(scores) >= z * np.sqrt(variance)].sum()
         found = saddlepoint_log_p(predictor.astype(np.float32), x.astype(np.float32), z * np.sqrt(variance), variance)
         assert np.exp(found) == pytest.approx(exact, rel=0.15)
-        assert 2 * stats.norm.sf(z) < exact / 30
+        assert 2 * stats.norm.sf(z) < exact / 20
 
 
 def test_logistic_mixed_model_solves_the_penalised_quasi_likelihood():

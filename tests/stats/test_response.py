@@ -24,9 +24,13 @@ def test_a_normal_trait_is_left_alone():
     np.testing.assert_array_equal(response.values, values)
 
 
-@pytest.mark.parametrize("shape", [np.exp, lambda noise: np.maximum(noise - 1.3, 0)], ids=["skewed", "mostly zero"])
-def test_other_traits_become_normal_and_keep_their_scale_and_fit(shape):
-    values = shape(np.random.default_rng(0).normal(size=N)) + 3 * GROUP
+def test_a_trait_of_mostly_zeros_becomes_normal():
+    values = np.maximum(np.random.default_rng(0).normal(size=N) + DESIGN @ [-1.3, 0.5, 0.3], 0)
+    assert stats.normaltest(residual(stabilised(values).values)).pvalue > 0.001
+
+
+def test_a_skewed_trait_becomes_normal_and_keeps_its_scale_and_fit():
+    values = np.exp(np.random.default_rng(0).normal(size=N)) + 3 * GROUP
     response = stabilised(values)
     assert response.rank_normalised
     assert abs(stats.skew(residual(response.values))) < 0.2

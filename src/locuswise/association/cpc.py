@@ -73,7 +73,7 @@ class CpcTest:
                 psc = tile.regression.nested(tile.products, self._downdate.common(len(tile.place)))
                 for j in np.flatnonzero(_move(result, tile.place, psc, cpc)):
                     one, pcs = tile.place[j : j + 1], LeftOut(tile.pcs.head[j], tile.pcs.own[j])
-                    result.put(one, self._own_fit(null, view.centred(one), pcs))
+                    result.put(one, self._own_fit(null, view.take(columns=one), pcs))
         return results
 
     def _regression(self, response: Response, null: NullModel) -> PcRegression:
@@ -83,12 +83,13 @@ class CpcTest:
             values = null.predictor + null.residual / null.whitening.before
         return PcRegression(self._downdate, self._rows, NullModel.whitened(values, self._covariates, null.whitening))
 
-    def _own_fit(self, null: NullModel, variant: FloatArray, pcs: LeftOut) -> Effects:
+    def _own_fit(self, null: NullModel, view: Matrix, pcs: LeftOut) -> Effects:
         assert null.cases is not None
+        variant = view.centred(slice(None))
         components = (self._downdate.vectors @ pcs.head.T)[self._rows] + variant.T * pcs.own
         own = fit_null(null.cases, np.column_stack([self._covariates, components]), kind="binary")
         whitened = own.whiten(variant)
-        return full_fits(own, whitened, whitened @ own.residual, np.sum(whitened**2, axis=1))
+        return full_fits(own, view, whitened @ own.residual, np.sum(whitened**2, axis=1))
 
 
 def map_cpc_tiles(

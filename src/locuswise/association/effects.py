@@ -13,7 +13,7 @@ from locuswise.stats.null import SADDLEPOINT_FROM, NullModel
 from locuswise.stats.tails import log_p_values
 
 _ONE_STEP_ERROR = 0.01  # standard errors
-_SEPARATED = 100  # a standard error this many times the null model's means that the likelihood has no maximum
+_SEPARATED = 100  # a standard error of this many log odds means that the likelihood has no maximum
 
 
 class Effects(NamedTuple):
@@ -76,29 +76,35 @@ def logistic_effects(
     doubtful = np.flatnonzero((error > _ONE_STEP_ERROR) | (z > SADDLEPOINT_FROM))
     for part in slices(len(doubtful), max(32, 2**17 // matrix.shape[0]) if null.ratio == 0 else 256):
         chosen = doubtful[part]
-        whitened = null.whiten(matrix.centred(chosen, np.float32))
-        if np.ndim(share):
-            whitened *= stretch[chosen, None]
-        effects.put(chosen, full_fits(null, whitened, score[chosen], information[chosen]))
+        own = matrix.take(columns=chosen)
+        effects.put(chosen, full_fits(null, own, score[chosen], information[chosen], stretch[chosen]))
     return effects
 
 
-def full_fits(null: NullModel, whitened: FloatArray, score: FloatArray, information: FloatArray) -> Effects:
-    """Maximum likelihood, or Firth's estimate where there is no maximum.
+def full_fits(
+    null: NullModel, matrix: Matrix, score: FloatArray, information: FloatArray, stretch: FloatArray | None = None
+) -> Effects:
+    """For a few variants: maximum likelihood, or Firth's estimate where there is no maximum.
 
     Under a mixed model the random effect follows the variant's to first order, and the estimate is always Firth's.
     """
     assert null.cases is not None and null.predictor is not None and null.whitening.before is not None
-    mixed, directions = null.ratio > 0, null.directions(whitened)
+    mixed, whitened = null.ratio > 0, null.whiten(matrix.centred(slice(None), np.float32))
+    if mixed and stretch is not None:
+        whitened *= stretch[:, None]
+    directions = null.directions(whitened)
     covariates = null.basis[:, : 0 if mixed else None] / null.whitening.before[:, None]
-    fits = np.empty((len(score), 2))
-    single = [np.ascontiguousarray(part, np.float32) for part in (null.cases, null.predictor, covariates.T)]
-    refit_rows(single[0], single[1], single[2], directions, score, information, mixed, fits)
-    firth = np.zeros(len(score), bool)
+    fits, firth = np.empty((len(score), 2)), np.zeros(len(score), bool)
+    cases, predictor, rows = (np.ascontiguousarray(a, np.float32) for a in (null.cases, null.predictor, covariates.T))
+    refit_rows(cases, predictor, rows, directions, score, information, mixed, fits)
     for j in np.flatnonzero(np.isnan(fits[:, 0])):
-        design = np.column_stack([covariates, directions[j] * information[j] ** -0.5])
-        fit = fit_logistic(null.cases, design, offset=null.predictor, firth=mixed)
-        if firth_needed := fit.standard_error > _SEPARATED:
-            fit = fit_logistic(null.cases, design, offset=null.predictor, firth=True)
-        fits[j], firth[j] = np.array(fit[1:]) * information[j] ** -0.5, firth_needed
+        variant = directions[j] if mixed else matrix.centred(slice(j, j + 1))[0]
+        reach, fit = np.ptp(variant), None
+        design = np.column_stack([covariates, variant / reach])
+        of_cases, of_controls = variant[null.cases == 1], variant[null.cases == 0]
+        if not mixed and of_cases.max() > of_controls.min() and of_controls.max() > of_cases.min():
+            fit = fit_logistic(null.cases, design, offset=null.predictor)
+        if fit is None or fit.standard_error > _SEPARATED:
+            fit, firth[j] = fit_logistic(null.cases, design, offset=null.predictor, firth=True), not mixed
+        fits[j] = fit.estimate / reach, fit.standard_error / reach
     return Effects(fits[:, 0], fits[:, 1], null.score_log_p(whitened, score, information), firth)

@@ -142,7 +142,8 @@ def refit(
             shift[c] = gradient[c] - cross[c] * step
         # The second condition fails under separation, where the likelihood is flat but the steps do not shrink.
         if step * slope + remaining < 1e-4 and abs(step) * reach < 0.005:
-            return estimate + step, 1 / math.sqrt(curvature)
+            # An effect that moves the weights much also moves the covariates' block, and needs the exact fit.
+            return (estimate + step, curvature**-0.5) if curvature > 0.98 * second else (math.nan, math.nan)
     return math.nan, math.nan
 
 

@@ -1,7 +1,7 @@
 """A trait fitted without the variant under test: linear or logistic, with or without a random effect."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -82,6 +82,13 @@ class NullModel:
         return log_p
 
 
+class Start(NamedTuple):
+    """Where a mixed model's iteration begins: best at a similar model's `ratio` and `predictor`."""
+
+    ratio: float = 0.5
+    predictor: FloatArray | None = None
+
+
 def fit_null(
     values: FloatArray,
     design: FloatArray,
@@ -89,23 +96,25 @@ def fit_null(
     kind: TraitType = "quantitative",
     weights: FloatArray | None = None,
     kinship: Kinship | None = None,
-    start: float = 0.5,
+    start: Start | None = None,
 ) -> NullModel:
     """Fit a trait on a design that includes the intercept; redundant columns do no harm.
 
     `weights` are a quantitative trait's inverse variances, up to a factor. With a `kinship`, the variance ratio τ is
     estimated by REML from `start`; for a binary trait on the working response (Breslow & Clayton 1993).
     """
-    design = orthonormal_basis(design)
+    design, start = orthonormal_basis(design), start or Start()
     if kind == "binary":
         predictor = fit_logistic(values, design).predictor
         if kinship is not None:
-            return _fit_logistic_mixed(values, design, predictor, kinship, start)
+            if start.predictor is not None and len(start.predictor) == len(values):
+                predictor = start.predictor
+            return _fit_logistic_mixed(values, design, predictor, kinship, start.ratio)
         working, roots = _working_response(values, predictor)
         return replace(NullModel.whitened(working, design, Whitening(roots)), cases=values, predictor=predictor)
     before = None if weights is None else np.sqrt(weights)
     if kinship is not None:
-        return _fit_linear_mixed(values, design, before, kinship, start)
+        return _fit_linear_mixed(values, design, before, kinship, start.ratio)
     return NullModel.whitened(values, design, Whitening(before))
 
 

@@ -9,6 +9,7 @@ from locuswise.stats.linear import orthonormal_basis, residualise
 from locuswise.study import TraitType
 
 _CLEAR = 3.0  # standard errors by which a moment must be off before the trait is touched
+_HEAVY_TIES = 0.1  # of the samples with one value, as in counts with many zeros
 _LARGEST_LOG_WEIGHT = np.log(50)
 
 
@@ -32,12 +33,17 @@ def stabilise(response: Response, design: FloatArray) -> Response:
     """
     basis = orthonormal_basis(design)
     values, roots, normalised = response.values, np.ones(len(basis)), False
-    for _ in range(2):
+    for _ in range(3):
         roots = roots / _spread(residualise(values * roots, orthonormal_basis(basis * roots[:, None])), basis)
         weighted = orthonormal_basis(basis * roots[:, None])
         residual = residualise(values * roots, weighted)
         if _is_normal(residual):
             break
+        if np.unique(values, return_counts=True)[1].max() > _HEAVY_TIES * len(values):
+            # Tied samples' residuals differ only by the fit, which adjusting again would take out. Part them first.
+            values, normalised = values.mean() + values.std() * _normal_scores(values - values.mean()), True
+            roots = np.ones(len(basis))
+            continue
         scores = residualise(_normal_scores(residual), weighted)
         scores *= np.linalg.norm(residual) / np.linalg.norm(scores)
         values, normalised = values + (scores - residual) / roots, True
@@ -54,7 +60,7 @@ def _is_normal(residual: FloatArray) -> bool:
 
 
 def _normal_scores(residual: FloatArray) -> FloatArray:
-    """Blom's scores. Ties, such as the zeros of a count, fall in a fixed shuffled order: shared scores stay skewed."""
+    """Blom's scores. Ties fall in a fixed shuffled order, as scores that they shared would stay skewed."""
     from scipy.special import ndtri
 
     n = len(residual)

@@ -12,7 +12,7 @@ from locuswise.errors import InputError
 from locuswise.parallel import map_blocks
 from locuswise.stats.linear import orthonormal_basis, residualise
 from locuswise.stats.logistic import fit_logistic
-from locuswise.stats.null import NullModel, fit_null
+from locuswise.stats.null import NullModel, Start, fit_null
 from locuswise.stats.response import Response, stabilise
 from locuswise.stats.whitening import Kinship
 from locuswise.structure.filters import TESTED, filter_variants
@@ -156,7 +156,7 @@ class Adjustment:
         if self.correction in ("loco", "lmm"):
             self.structure.prepare()
         if self.correction == "lmm":
-            _, footprint = self._whole_genome_ratios, 24 * len(self.study.covariates) ** 2
+            _, footprint = self._whole_genome_fits, 24 * len(self.study.covariates) ** 2
         return map_blocks(function, blocks, label=label, footprint=footprint)
 
     def null(self, response: Response, block: Block | None = None, extra: FloatArray | None = None) -> NullModel:
@@ -171,7 +171,7 @@ class Adjustment:
     ) -> list[NullModel]:
         """`null` for several traits. Those with the same samples share what they can, so this is quicker."""
         extras = extras or [None] * len(responses)
-        starts = self._whole_genome_ratios if self.correction == "lmm" else {}
+        starts = self._whole_genome_fits if self.correction == "lmm" else {}
         return self._fit(responses, block, extras, starts)
 
     def _fit(
@@ -179,7 +179,7 @@ class Adjustment:
         responses: Sequence[Response],
         block: Block | None,
         extras: Sequence[FloatArray | None],
-        starts: dict[str, float],
+        starts: dict[str, Start],
     ) -> list[NullModel]:
         models: dict[int, NullModel] = {}
         for members in group_by_rows(responses):
@@ -198,7 +198,7 @@ class Adjustment:
                     kind=response.kind,
                     weights=response.weights,
                     kinship=kinship,
-                    start=starts.get(response.name, 0.5),
+                    start=starts.get(response.name),
                 )
                 if unweighted and extra is None and kinship is None:
                     plain = models[i]
@@ -226,13 +226,14 @@ class Adjustment:
         return {}
 
     @cached_property
-    def _whole_genome_ratios(self) -> dict[str, float]:
+    def _whole_genome_fits(self) -> dict[str, Start]:
         """Where every fit of a trait starts, so that it takes a step or two, and does not depend on earlier fits."""
-        ratios = {}
+        starts = {}
         for members in group_by_rows(self.responses):
             for response in (self.responses[i] for i in members):
-                ratios[response.name] = self._fit([response], None, [None], {})[0].ratio
-        return ratios
+                model = self._fit([response], None, [None], {})[0]
+                starts[response.name] = Start(model.ratio, model.predictor)
+        return starts
 
     @cached_property
     def _prepared(self) -> tuple[tuple[Response, ...], tuple[Note, ...]]:
