@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from importlib import import_module
@@ -15,9 +16,11 @@ from locuswise.errors import InputError, LocuswiseError
 def main() -> NoReturn:
     """Run as a process of its own."""
     _let_ctrl_c_kill()
-    # Imports make half a million objects that are never garbage. Scanning them, then and at exit, takes a third of
-    # the time of a small job.
-    gc.set_threshold(1_000_000)
+    # Imports make many objects and no garbage, so the collector rests for the first second, and again at exit.
+    gc.disable()
+    resume = threading.Timer(1, gc.enable)
+    resume.daemon = True
+    resume.start()
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "8")  # or idle BLAS threads spin against ours
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = execute(sys.argv[1:], before_work=_take_ctrl_c_from_polars)
