@@ -57,7 +57,7 @@ def cell(adjustment, population, options, replicates, seed):
     p, frequency = pl.concat(tables).select("p_value", "effect_allele_frequency").to_numpy().T
     rare = np.minimum(frequency, 1 - frequency) < 0.02
     inflation, tail = chi2.isf(np.median(p), 1) / chi2.isf(0.5, 1), np.mean(p < 1e-4) / 1e-4
-    rare_tail = f"{np.mean(p[rare] < 1e-4) / 1e-4:.2f}" if rare.sum() > 50_000 else ""
+    rare_tail = f"{np.mean(p[rare] < 1e-4) / 1e-4:.2f}" if rare.sum() > 20_000 else ""
     passed = 0.9 <= inflation <= 1.1 and tail <= 2
     return replicates, f"{len(p):,}", f"{inflation:.3f}", f"{tail:.2f}", rare_tail, "yes" if passed else "NO"
 

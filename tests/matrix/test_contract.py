@@ -70,7 +70,7 @@ def test_values_and_moments(case):
     np.testing.assert_allclose(matrix.moments.sum_squares, (centred**2).sum(axis=0), atol=1e-20)
 
 
-@pytest.mark.parametrize("width", [1, 5, 13, 30])
+@pytest.mark.parametrize("width", [1, 5, 11, 13, 30])
 def test_products(case, width):
     matrix, _, centred = case
     rng = np.random.default_rng(width)

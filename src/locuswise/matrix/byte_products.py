@@ -6,40 +6,57 @@ import numpy as np
 
 from locuswise.arrays import ByteArray, FloatArray, IntArray
 from locuswise.matrix import packed_kernels as kernels
-from locuswise.matrix.packed_kernels import LIMBS, PANEL, WIDE
+from locuswise.matrix.packed_kernels import LIMBS, PANEL, WIDE, FixedPoint
 from locuswise.matrix.simd import LANES
 from locuswise.parallel import map_blocks, slices
 
 _CHUNK_WORDS = 192  # of 32 samples: a batch of unpacked variants and a panel then stay in a core's own cache
+_FEWEST_TILED = 10  # columns in the last panel; fewer are quicker one at a time
 _GRAM_DEPTH = 4096  # variants per update of the n × n matrix; sums stay far below 2³¹
 _OCTAVE = (2500, 5000)  # the products of two byte factors lie within 0.2% of each other here
 
 
 def sum_over_samples(
-    data: ByteArray, columns: IntArray, mask: IntArray, right: FloatArray, terms: dict[int, FloatArray]
+    data: ByteArray, columns: IntArray, mask: IntArray, right: FloatArray, factors: FloatArray
 ) -> FloatArray:
-    """`Σ_power Σ_i (a_j · copies_ij ^ power + b_j) · right_i` over observed calls, for `terms[power] = [a, b]`.
+    """`Σ_i (Σ_power factors[j, power] · copies_ij ^ power) · right_i` over each variant's observed calls.
 
-    `right` has 32 rows per word of `mask`, zero outside it. It is rounded to 31 bits, and then summed exactly.
+    `mask` has a multiple of 8 words, and `right` 32 rows for each, zero outside it. It is rounded to 31 bits, and then
+    summed exactly.
     """
     width = right.shape[1]
-    padded = np.zeros((len(right), -(-width // PANEL) * PANEL))
-    padded[:, :width] = right
-    units = np.maximum(np.abs(padded).max(axis=0), 1e-290) / 2**30
-    integers = np.rint(padded / units)
+    units = np.maximum(np.abs(right).max(axis=0), 1e-290) / 2**30
     out = np.zeros((len(columns), width))
-    tasks = slices(len(columns), 64 * max(4, 768 // max(width, PANEL)))
+    tasks = slices(len(columns), 64 * max(4, 1536 // max(width, PANEL)))
+
+    def add(operand: FixedPoint, task: slice) -> None:
+        kernels.add_products(data, columns[task], factors[task], operand, out[task])
+
     for words in slices(len(mask), _CHUNK_WORDS):
-        chunk = integers[32 * words.start : 32 * words.stop]
-        panels = (np.vstack([chunk, chunk.sum(axis=0)]) * units).reshape(len(chunk) + 1, -1, PANEL)
-        operands = (8 * words.start, mask[words], _limbs(chunk), panels.transpose(1, 0, 2).copy(), units)
-
-        def add(task: slice, operands: tuple = operands) -> None:  # type: ignore[type-arg]
-            for power, factors in terms.items():
-                kernels.add_products(data, columns[task], *operands, power, factors[:, task].copy(), out[task])  # type: ignore[call-arg, arg-type]
-
-        map_blocks(add, tasks)
+        integers = np.rint(right[32 * words.start : 32 * words.stop] / units)
+        map_blocks(partial(add, _fixed_point(8 * words.start, mask[words], integers, units)), tasks)
     return out
+
+
+def _fixed_point(first_byte: int, mask: IntArray, integers: FloatArray, units: FloatArray) -> FixedPoint:
+    n, width = integers.shape
+    values = np.zeros((n + 1, -(-width // PANEL) * PANEL))
+    values[:n, :width] = integers
+    n_tiled = (width + PANEL - _FEWEST_TILED) // PANEL * PANEL
+    # Adding and flipping the top bits makes each byte a signed digit.
+    digits = ((values[:n].astype(np.int32) + 0x808080) ^ 0x808080)[:, :, None].view(np.uint8)
+    tiled = digits[:, :n_tiled].reshape(n // 16, 4, 4, n_tiled // 4, LANES).transpose(3, 2, 0, 4, 1)
+    single = digits[:, n_tiled:width].reshape(n // 256, 64, 4, max(width - n_tiled, 0), LIMBS).transpose(3, 0, 2, 4, 1)
+    values[n] = values[:n].sum(axis=0)
+    values[:, :width] *= units
+    panels = values.reshape(n + 1, -1, PANEL).transpose(1, 0, 2).copy()
+    return FixedPoint(first_byte, mask, _as_words(tiled), _as_words(single), panels, units)
+
+
+def _as_words(digits: ByteArray) -> IntArray:
+    words = _aligned((digits.size // 4,))
+    words.view(np.uint8).reshape(digits.shape)[...] = digits
+    return words
 
 
 def _aligned(shape: tuple[int, ...]) -> IntArray:
@@ -48,16 +65,6 @@ def _aligned(shape: tuple[int, ...]) -> IntArray:
     buffer = np.zeros(size + LANES, np.uint32)
     start = -buffer.ctypes.data % 64 // 4
     return buffer[start : start + size].reshape(shape)
-
-
-def _limbs(integers: FloatArray) -> IntArray:
-    """Signed base-256 digits, as [vector of four columns, step of four samples, column, digit, sample]."""
-    digits = ((integers.astype(np.int32) + 0x808080) ^ 0x808080).view(np.uint8)
-    digits = digits.reshape(-1, 4, 4, integers.shape[1] * LIMBS // LANES, LANES)  # step, byte, plane, vector, lane
-    ordered = digits.transpose(3, 2, 0, 4, 1)
-    limbs = _aligned((digits.size // 4,))
-    limbs.view(np.uint8).reshape(ordered.shape)[...] = ordered
-    return limbs
 
 
 def uncentred_gram(data: ByteArray, n: int, columns: IntArray, means: FloatArray, weights: FloatArray) -> FloatArray:

@@ -58,15 +58,13 @@ class PackedMatrix(TiledMatrix):
         if not self._bytes_pay_off():
             return super().crossprod(right)
         mean = self.moments.mean
-        return self._sum_over_samples(right, {1: np.array([np.full_like(mean, self._unit), -mean])})
+        return self._sum_over_samples(right, -mean, np.full_like(mean, self._unit))
 
     def weighted_squares(self, weights: FloatArray) -> FloatArray:
         if not self._bytes_pay_off():
             return super().weighted_squares(weights)
         mean = self.moments.mean
-        linear = np.array([-2 * self._unit * mean, mean**2])
-        square = np.array([np.full_like(mean, self._unit**2), np.zeros_like(mean)])
-        return self._sum_over_samples(weights, {1: linear, 2: square})
+        return self._sum_over_samples(weights, mean**2, -2 * self._unit * mean, np.full_like(mean, self._unit**2))
 
     def gram(self, weights: FloatArray, dtype: DTypeLike = np.float64) -> FloatArray:
         # The byte kernel covers every stored sample, and is about four times as fast as BLAS.
@@ -97,8 +95,8 @@ class PackedMatrix(TiledMatrix):
         return _BYTE_DOT_PRODUCT and 16 * self.shape[0] >= self._n_stored
 
     def _stored(self, values: NDArray[Any]) -> NDArray[Any]:
-        """Put rows where their samples are stored, with zeros elsewhere, up to a whole number of 64-bit words."""
-        stored = np.zeros((-(-self._n_stored // 32) * 32, *values.shape[1:]), values.dtype)
+        """Put rows where their samples are stored, with zeros elsewhere, up to a whole number of vectors."""
+        stored = np.zeros((-(-self._n_stored // 256) * 256, *values.shape[1:]), values.dtype)
         stored[slice(self._n_stored) if self._rows is None else self._rows] = values
         return stored
 
@@ -107,8 +105,10 @@ class PackedMatrix(TiledMatrix):
         pairs = self._stored(np.broadcast_to(np.array([True, False]), (self.shape[0], 2)))
         return np.packbits(pairs, bitorder="little").view(np.uint64)
 
-    def _sum_over_samples(self, right: FloatArray, terms: dict[int, FloatArray]) -> FloatArray:
-        return byte_products.sum_over_samples(self._data, self._columns, self._mask(), self._stored(right), terms)
+    def _sum_over_samples(self, right: FloatArray, *factors: FloatArray) -> FloatArray:
+        """`factors` are each variant's coefficients of a polynomial in the number of copies."""
+        polynomial = np.column_stack(factors)
+        return byte_products.sum_over_samples(self._data, self._columns, self._mask(), self._stored(right), polynomial)
 
 
 def pack(calls: NDArray[Any]) -> ByteArray:

@@ -3,6 +3,8 @@
 Rows are copied into a padded buffer before they are read as words, so nothing reads past the end of a mapped file.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from locuswise.arrays import ByteArray, FloatArray, IntArray
@@ -10,20 +12,36 @@ from locuswise.jit import kernel
 from locuswise.matrix.simd import (
     LANES,
     TILE_ROWS,
+    TILE_VECTORS,
     count_ones,
-    dot_tile_narrow,
-    dot_tile_wide,
+    dot_row,
+    dot_tile,
     store_interleaved,
     store_values,
 )
 
 LIMBS = 4  # signed bytes in a right-hand side's fixed-point value
-PANEL = 3 * LANES // LIMBS  # right-hand sides in a wide tile
-WIDE = 3 * LANES
+WIDE = TILE_VECTORS * LANES
+PANEL = WIDE // LIMBS  # right-hand sides in a tile
 
 _ONE = np.uint64(1)
 _BYTE_LOW_BITS = np.uint64(0x0101010101010101)
 _BATCH = 64  # variants unpacked at a time
+
+
+class FixedPoint(NamedTuple):
+    """Right-hand sides for the 32 · len(mask) samples from `first_byte` on, as integers that are worth `units`.
+
+    The first columns are `tiled` for `dot_tile`, in whole panels; those left over are `single`, for `dot_row`.
+    `values` has them all in double precision, as [panel, sample and then the samples' sum, column].
+    """
+
+    first_byte: int
+    mask: IntArray
+    tiled: IntArray
+    single: IntArray
+    values: FloatArray
+    units: FloatArray
 
 
 @kernel
@@ -96,58 +114,49 @@ def _list_missing(words: IntArray, mask: IntArray, out: IntArray, count: int) ->
 
 
 @kernel
-def add_products(
-    data: ByteArray,
-    columns: IntArray,
-    first_byte: int,
-    mask: IntArray,
-    limbs: IntArray,
-    right: FloatArray,
-    units: FloatArray,
-    power: int,
-    factors: FloatArray,
-    out: FloatArray,
-) -> None:
-    """`out[j] += Σ_i (factors[0, j] · copies_ij ^ power + factors[1, j]) · R_i`, over j's observed samples.
-
-    It covers the 32 · len(mask) samples from `first_byte` on. R is given twice: as `limbs`, in the order of
-    `_spread_copies` and worth `units` each, and as `right`, panels × (samples, then their sum) × PANEL.
-    """
-    steps = 8 * len(mask)
-    words = np.zeros(len(mask), np.uint64)
-    row = words.view(np.uint8)
-    copies = np.zeros((_BATCH, 4 * len(mask)), np.uint64)
+def add_products(data: ByteArray, columns: IntArray, factors: FloatArray, right: FixedPoint, out: FloatArray) -> None:
+    """`out[j] += Σ_i (Σ_power factors[j, power] · copies_ij ^ power) · R_i`, over j's observed samples in `right`."""
+    first_byte, mask, tiled, single, values, units = right
+    steps, width = 8 * len(mask), out.shape[1]
+    n_tiled = min(width, len(tiled) // (LIMBS * steps))
+    words = np.zeros((_BATCH, len(mask)), np.uint64)
+    rows = words.view(np.uint8)
+    copies = np.zeros((_BATCH if n_tiled else 0, 4 * len(mask)), np.uint64)
     left = copies.view(np.uint32)
-    missing = np.empty(_BATCH * 4 * steps, np.uint32)
-    ends = np.zeros(_BATCH + 1, np.int64)
-    tile = np.zeros((TILE_ROWS, WIDE), np.int32)
-    observed = np.empty(PANEL)
+    missing, ends = np.empty(_BATCH * 4 * steps, np.uint32), np.zeros(_BATCH + 1, np.int64)
+    tile, observed = np.zeros((TILE_ROWS, WIDE), np.int32), np.empty(PANEL)
     for start in range(0, len(columns), _BATCH):
         size = min(_BATCH, len(columns) - start)
         for j in range(size):
-            _copy_row(data[columns[start + j]][first_byte : first_byte + steps], row)
-            _spread_copies(words, power, copies[j])
-            ends[j + 1] = _list_missing(words, mask, missing, ends[j])
-        for first in range(0, out.shape[1], PANEL):
-            width = min(PANEL, out.shape[1] - first)
-            panel = right[first // PANEL]
-            right_at = (first * LIMBS * steps, steps * LANES)
-            for top in range(0, size, TILE_ROWS):
-                if width * LIMBS <= LANES:
-                    dot_tile_narrow(tile, left, (top * steps, steps, 1), limbs, right_at, steps)
-                else:
-                    dot_tile_wide(tile, left, (top * steps, steps, 1), limbs, right_at, steps)
-                for j in range(top, min(top + TILE_ROWS, size)):
+            _copy_row(data[columns[start + j]][first_byte : first_byte + steps], rows[j])
+            ends[j + 1] = _list_missing(words[j], mask, missing, ends[j])
+        for first in range(0, width, PANEL):
+            panel = values[first // PANEL]
+            for j in range(size):
+                for c in range(PANEL):
+                    observed[c] = panel[4 * steps, c]
+                for entry in range(np.uint64(ends[j]), np.uint64(ends[j + 1])):
                     for c in range(PANEL):
-                        observed[c] = panel[4 * steps, c]
-                    for entry in range(np.uint64(ends[j]), np.uint64(ends[j + 1])):
-                        for c in range(PANEL):
-                            observed[c] -= panel[missing[entry], c]
-                    sums, target = tile[j - top], out[start + j, first:]
-                    for c in range(width):
-                        total = sums[4 * c] + (sums[4 * c + 1] << 8) + (sums[4 * c + 2] << 16) + (sums[4 * c + 3] << 24)
-                        target[c] += factors[0, start + j] * units[first + c] * total
-                        target[c] += factors[1, start + j] * observed[c]
+                        observed[c] -= panel[missing[entry], c]
+                target = out[start + j, first : first + PANEL]
+                for c in range(len(target)):
+                    target[c] += factors[start + j, 0] * observed[c]
+        for power in range(1, factors.shape[1]):
+            table = np.uint32(0x010000 | 1 << power)
+            for c in range(n_tiled, width):
+                for j in range(size):
+                    total = dot_row(words[j], table, single, (c - n_tiled) * LIMBS * steps)
+                    out[start + j, c] += factors[start + j, power] * units[c] * total
+            for j in range(size if n_tiled else 0):
+                _spread_copies(words[j], power, copies[j])
+            for first in range(0, n_tiled, PANEL):
+                for top in range(0, size, TILE_ROWS):
+                    dot_tile(tile, left, (top * steps, steps, 1), tiled, (first * LIMBS * steps, steps * LANES), steps)
+                    for j in range(start + top, start + min(top + TILE_ROWS, size)):
+                        sums, target = tile[j - start - top], out[j, first : min(first + PANEL, n_tiled)]
+                        for c in range(len(target)):
+                            total = sums[4 * c] + (sums[4 * c + 1] << 8) + (sums[4 * c + 2] << 16)
+                            target[c] += factors[j, power] * units[first + c] * (total + (sums[4 * c + 3] << 24))
 
 
 @kernel
@@ -182,7 +191,7 @@ def add_gram(sides: IntArray, steps: int, scale: float, first: int, last: int, o
     for top in range(first, n, TILE_ROWS):
         left_at = (top // LANES * panel + top % LANES, 1, LANES)
         for column in range(first, min(last, top + TILE_ROWS), WIDE):
-            dot_tile_wide(tile, sides, left_at, sides, ((sides.shape[1] + column // LANES) * panel, panel), steps)
+            dot_tile(tile, sides, left_at, sides, ((sides.shape[1] + column // LANES) * panel, panel), steps)
             for r in range(min(TILE_ROWS, n - top)):
                 target = out[top + r, column : column + WIDE]
                 for c in range(len(target)):

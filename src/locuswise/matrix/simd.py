@@ -1,6 +1,6 @@
 """Vector instructions that Numba's own vectoriser does not find, as intrinsics for the packed kernels.
 
-Only the dot-product tiles need a particular CPU; the rest is generic LLVM that compiles anywhere.
+Only the dot products need a particular CPU; the rest is generic LLVM that compiles anywhere.
 Arrays must be C-ordered, and offsets count their elements.
 """
 
@@ -13,10 +13,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 LANES = 16  # 32-bit lanes in a vector, and 2-bit calls in a 32-bit word
-TILE_ROWS = 8
+TILE_ROWS, TILE_VECTORS = 8, 3  # 24 sums, 3 columns and a broadcast word fit the 32 registers
 
 _I32 = ir.IntType(32)
 _WORDS = ir.VectorType(_I32, LANES)
+_ZEROS = _WORDS([0] * LANES)
 
 
 def has_byte_dot_product() -> bool:
@@ -31,7 +32,7 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: An
 
 def _splat(builder: Any, scalar: Any) -> Any:
     undefined = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
-    return builder.shuffle_vector(builder.insert_element(undefined, scalar, _I32(0)), undefined, _WORDS([0] * LANES))
+    return builder.shuffle_vector(builder.insert_element(undefined, scalar, _I32(0)), undefined, _ZEROS)
 
 
 def _codes(builder: Any, word: Any) -> Any:
@@ -65,7 +66,7 @@ def store_interleaved(typing_context: Any, out: Any, offset: Any, words: Any, ta
     """Byte v of `out[offset + i]` becomes byte (code i of `words[v]`) of `tables[v]`, for four words."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        lanes = _WORDS([0] * LANES)
+        lanes = _ZEROS
         for v in range(4):
             shifts = builder.shl(_codes(builder, builder.extract_value(args[2], v)), _WORDS([3] * LANES))
             table = _splat(builder, builder.extract_value(args[3], v))
@@ -76,46 +77,81 @@ def store_interleaved(typing_context: Any, out: Any, offset: Any, words: Any, ta
     return types.void(out, types.intp, words, tables), generate
 
 
-def _dot_tile(vectors: int) -> Any:
-    @intrinsic  # type: ignore[untyped-decorator]
-    def dot_tile(typing_context: Any, out: Any, left: Any, left_at: Any, right: Any, right_at: Any, steps: Any) -> Any:
-        """`out[r, 16 v + i] = Σ_s left[start + r·row + s·step] · right[start + v·panel + 16 s + i]`.
-
-        Elements are 32-bit words, and "·" is the dot product of their four bytes: unsigned on the left, signed on the
-        right. `left_at` is (start, row, step), `right_at` is (start, panel), and `out` is 8 × 48.
-        """
-
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-            kind = ir.FunctionType(_WORDS, [_WORDS] * 3)
-            dot = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx512.vpdpbusd.512")
-            left_start, row, step = cgutils.unpack_tuple(builder, args[2])
-            right_start, panel = cgutils.unpack_tuple(builder, args[4])
-            index = row.type
-
-            def offset(start: Any, position: int, stride: Any, s: Any, step: Any) -> Any:
-                return builder.add(builder.add(start, builder.mul(index(position), stride)), builder.mul(s, step))
-
-            zero = _WORDS([0] * LANES)
-            sums = {(r, v): cgutils.alloca_once_value(builder, zero) for r in range(TILE_ROWS) for v in range(vectors)}
-            with cgutils.for_range(builder, args[5]) as loop:
-                columns = []
-                for v in range(vectors):
-                    at = offset(right_start, v, panel, loop.index, index(LANES))
-                    columns.append(builder.load(_address(context, builder, right, args[3], at, _WORDS), align=4))
-                for r in range(TILE_ROWS):
-                    at = offset(left_start, r, row, loop.index, step)
-                    word = _splat(builder, builder.load(_address(context, builder, left, args[1], at, _I32)))
-                    for v, column in enumerate(columns):
-                        builder.store(builder.call(dot, [builder.load(sums[r, v]), word, column]), sums[r, v])
-            for (r, v), total in sums.items():
-                at = index((3 * r + v) * LANES)
-                builder.store(builder.load(total), _address(context, builder, out, args[0], at, _WORDS), align=4)
-
-        triple, pair = types.UniTuple(types.intp, 3), types.UniTuple(types.intp, 2)
-        return types.void(out, left, triple, right, pair, types.intp), generate
-
-    return dot_tile
+def _call(builder: Any, name: str, *arguments: Any) -> Any:
+    kind = ir.FunctionType(arguments[0].type, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
-dot_tile_narrow = _dot_tile(1)
-dot_tile_wide = _dot_tile(3)  # 24 sums, 3 columns and a broadcast word fit the 32 registers
+def _add_dot(builder: Any, total: Any, unsigned: Any, signed: Any) -> None:
+    """Add to each lane of `total` the dot product of the four bytes in that lane."""
+    builder.store(_call(builder, "llvm.x86.avx512.vpdpbusd.512", builder.load(total), unsigned, signed), total)
+
+
+def _affine(builder: Any, start: Any, *terms: tuple[Any, Any]) -> Any:
+    """`start + Σ a·b`, of LLVM values or Python integers."""
+    for term in terms:
+        start = builder.add(start, builder.mul(*(start.type(x) if isinstance(x, int) else x for x in term)))
+    return start
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def dot_tile(typing_context: Any, out: Any, left: Any, left_at: Any, right: Any, right_at: Any, steps: Any) -> Any:
+    """`out[r, 16 v + i] = Σ_s left[start + r·row + s·step] · right[start + v·panel + 16 s + i]`.
+
+    Elements are 32-bit words, and "·" is the dot product of their four bytes: unsigned on the left, signed on the
+    right. `left_at` is (start, row, step), `right_at` is (start, panel), and `out` is 8 × 48.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        left_start, row, step = cgutils.unpack_tuple(builder, args[2])
+        right_start, panel = cgutils.unpack_tuple(builder, args[4])
+        sums = [[cgutils.alloca_once_value(builder, _ZEROS) for _ in range(TILE_VECTORS)] for _ in range(TILE_ROWS)]
+        with cgutils.for_range(builder, args[5]) as loop:
+            places = [_affine(builder, right_start, (v, panel), (loop.index, LANES)) for v in range(TILE_VECTORS)]
+            columns = [builder.load(_address(context, builder, right, args[3], at, _WORDS), align=4) for at in places]
+            for r in range(TILE_ROWS):
+                at = _affine(builder, left_start, (r, row), (loop.index, step))
+                word = _splat(builder, builder.load(_address(context, builder, left, args[1], at, _I32)))
+                for total, column in zip(sums[r], columns, strict=True):
+                    _add_dot(builder, total, word, column)
+        for i, total in enumerate(total for own in sums for total in own):
+            target = _address(context, builder, out, args[0], row.type(i * LANES), _WORDS)
+            builder.store(builder.load(total), target, align=4)
+
+    triple, pair = types.UniTuple(types.intp, 3), types.UniTuple(types.intp, 2)
+    return types.void(out, left, triple, right, pair, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def dot_row(typing_context: Any, calls: Any, table: Any, limbs: Any, start: Any) -> Any:
+    """Σ over samples of (byte `code` of `table`) × (a 32-bit integer), straight from a row of 64-bit words of calls.
+
+    From `start` on, `limbs` holds the integers' signed bytes as [256 samples, place in the byte, limb, byte].
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        words = context.make_array(calls)(context, builder, args[0]).nitems
+        zero, as_bytes = words.type(0), ir.VectorType(ir.IntType(8), 4 * LANES)
+        lookup = builder.bitcast(_splat(builder, args[1]), as_bytes)
+        sums = [[cgutils.alloca_once_value(builder, _ZEROS) for _ in range(4)] for _ in range(2)]
+        with cgutils.for_range(builder, builder.lshr(words, words.type(3))) as loop:
+            at = _affine(builder, zero, (loop.index, 8))
+            packed = builder.load(_address(context, builder, calls, args[0], at, _WORDS), align=4)
+            for place in range(4):
+                codes = builder.and_(builder.lshr(packed, _WORDS([2 * place] * LANES)), _WORDS([0x03030303] * LANES))
+                values = _call(builder, "llvm.x86.avx512.pshuf.b.512", lookup, builder.bitcast(codes, as_bytes))
+                for limb, total in enumerate(sums[place % 2]):
+                    at = _affine(builder, args[3], (loop.index, 16 * LANES), (4 * place + limb, LANES))
+                    digits = builder.load(_address(context, builder, limbs, args[2], at, _WORDS), align=4)
+                    _add_dot(builder, total, builder.bitcast(values, _WORDS), digits)
+        wide = ir.VectorType(words.type, LANES)
+        lanes = wide([0] * LANES)
+        for limb, pair in enumerate(zip(*sums, strict=True)):
+            both = builder.sext(builder.add(*map(builder.load, pair)), wide)
+            lanes = builder.add(lanes, builder.shl(both, wide([8 * limb] * LANES)))
+        add_up = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(words.type, [wide]), "llvm.vector.reduce.add.v16i64"
+        )
+        return builder.call(add_up, [lanes])
+
+    return types.int64(calls, types.uint32, limbs, types.intp), generate
