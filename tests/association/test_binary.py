@@ -10,7 +10,7 @@ import locuswise as lw
 from locuswise.io import read_result
 from locuswise.pipeline import commands
 from locuswise.simulation import simulate_genome, simulate_trait
-from locuswise.stats.logistic_kernels import saddlepoint_log_p
+from locuswise.stats.logistic_kernels import saddlepoint_rows
 from locuswise.stats.null import fit_null
 from locuswise.stats.whitening import Kinship
 
@@ -61,7 +61,9 @@ def test_saddlepoint_follows_the_exact_tail_where_the_normal_one_fails():
     variance = x**2 @ (mean * (1 - mean))
     for z in (4, 6, 8):
         exact = chances[np.abs(scores) >= z * np.sqrt(variance)].sum()
-        found = saddlepoint_log_p(predictor.astype(np.float32), x.astype(np.float32), z * np.sqrt(variance), variance)
+        (found,) = saddlepoint_rows(
+            np.float32(predictor), np.float32([x]), z * np.sqrt([variance]), np.array([variance])
+        )
         assert np.exp(found) == pytest.approx(exact, rel=0.15)
         assert 2 * stats.norm.sf(z) < exact / 20
 

@@ -74,7 +74,7 @@ def logistic_effects(
     skew = np.sqrt(weight @ (1 - 2 * mean) ** 2 / weight.sum())
     error = np.maximum(z, 1) * (move * skew / 2 + move**2 / 6)
     doubtful = np.flatnonzero((error > _ONE_STEP_ERROR) | (z > SADDLEPOINT_FROM))
-    for part in slices(len(doubtful), max(32, 2**17 // matrix.shape[0]) if null.ratio == 0 else 256):
+    for part in slices(len(doubtful), 128):
         chosen = doubtful[part]
         own = matrix.take(columns=chosen)
         effects.put(chosen, full_fits(null, own, score[chosen], information[chosen], stretch[chosen]))
@@ -94,9 +94,9 @@ def full_fits(
         whitened *= stretch[:, None]
     directions = null.directions(whitened)
     covariates = null.basis[:, : 0 if mixed else None] / null.whitening.before[:, None]
-    fits, firth = np.empty((len(score), 2)), np.zeros(len(score), bool)
+    firth = np.zeros(len(score), bool)
     cases, predictor, rows = (np.ascontiguousarray(a, np.float32) for a in (null.cases, null.predictor, covariates.T))
-    refit_rows(cases, predictor, rows, directions, score, information, mixed, fits)
+    fits = refit_rows(cases, predictor, rows, directions, score, information, mixed)
     for j in np.flatnonzero(np.isnan(fits[:, 0])):
         variant = directions[j] if mixed else matrix.centred(slice(j, j + 1))[0]
         reach, fit = np.ptp(variant), None
@@ -107,4 +107,4 @@ def full_fits(
         if fit is None or fit.standard_error > _SEPARATED:
             fit, firth[j] = fit_logistic(null.cases, design, offset=null.predictor, firth=True), not mixed
         fits[j] = fit.estimate / reach, fit.standard_error / reach
-    return Effects(fits[:, 0], fits[:, 1], null.score_log_p(whitened, score, information), firth)
+    return Effects(fits[:, 0], fits[:, 1], null.directed_log_p(directions, score, information), firth)

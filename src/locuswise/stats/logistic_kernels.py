@@ -54,76 +54,123 @@ def _cumulants(predictor: FloatArray, direction: FloatArray, t: float) -> tuple[
 
 
 @kernel
-def saddlepoint_log_p(predictor: FloatArray, direction: FloatArray, score: float, information: float) -> float:
-    """log P(|S| ≥ |score|) for S = Σ direction·(y − μ) plus the Gaussian part, by Barndorff-Nielsen's r*."""
-    origin, drift, variance = _cumulants(predictor, direction, 0.0)
-    gaussian = max(information - variance, 0.0)
-    observed = mirrored = 0.0
-    hopeless = math.inf
-    for sign in (math.copysign(1.0, score), -math.copysign(1.0, score)):
-        low, high, t = 0.0, math.inf, abs(score) / information
-        exponent = curvature = 0.0
-        for _ in range(100):
-            value, slope, curvature = _cumulants(predictor, direction, sign * t)
-            curvature += gaussian
-            exponent = t * abs(score) - (value - origin - sign * t * drift + gaussian * t * t / 2)
-            excess = sign * (slope - drift) + gaussian * t - abs(score)
-            if excess * excess < 1e-6 * curvature or exponent > hopeless:
-                break
-            low, high = (low, t) if excess > 0 else (t, high)
-            newton = min(t - excess / curvature, 2 * t)
-            t = newton if low < newton < high else (low + high) / 2
-        root = math.sqrt(2 * max(exponent, 1e-12))
-        deviate = root + math.log(t * math.sqrt(curvature) / root) / root
-        # At the edge of the score's range r* fails, and Chernoff's bound is exact.
-        tail = min(log_p_value(max(deviate, 0.0), math.inf) - math.log(2), -exponent)
-        observed, mirrored = mirrored, tail
-        hopeless = 30 - tail  # past this, the other tail adds nothing, or lies outside the score's range
-    return min(max(observed, mirrored) + math.log1p(math.exp(-abs(observed - mirrored))), 0.0)
+def _null_means(predictor: FloatArray) -> FloatArray:
+    means = np.empty((2, len(predictor)), _F)
+    for i in range(len(predictor)):
+        means[0, i], means[1, i] = _mean_and_weight(predictor[i])
+    return means
 
 
 @kernel
-def refit(
+def _null_cumulants(means: FloatArray, direction: FloatArray) -> tuple[float, float, float]:
+    """The first three cumulants of Σ direction·y."""
+    first = second = third = _F(0)
+    for i in range(len(direction)):
+        spread = means[1, i] * direction[i] * direction[i]
+        first += means[0, i] * direction[i]
+        second += spread
+        third += spread * direction[i] * (_F(1) - _F(2) * means[0, i])
+    return float(first), float(second), float(third)
+
+
+@kernel
+def _first_guess(score: float, information: float, third: float) -> float:
+    """Where the expected score is `score`, to second order."""
+    return score / information / min(max(1 + third * score / (2 * information**2), 0.5), 4.0)
+
+
+@kernel
+def _log_tail(
+    predictor: FloatArray, direction: FloatArray, score: float, t: float, null: tuple[float, float, float], floor: float
+) -> float:
+    """The log of the one-sided tail beyond `score` by Barndorff-Nielsen's r*, or a bound once it is below `floor`.
+
+    `t` is a guess at the saddlepoint; `null` is `_cumulants`' value and slope at 0, and the Gaussian part's variance.
+    """
+    origin, drift, gaussian = null
+    sign, score, t = math.copysign(1.0, score), abs(score), abs(t)
+    low, high, exponent, curvature = 0.0, math.inf, 0.0, 0.0
+    for _ in range(100):
+        value, slope, curvature = _cumulants(predictor, direction, sign * t)
+        curvature += gaussian
+        exponent = t * score - (value - origin - sign * t * drift + gaussian * t * t / 2)
+        step = (score - sign * (slope - drift) - gaussian * t) / curvature
+        if -exponent < floor:
+            return -exponent
+        if abs(step) < 0.004 * t and step * step * curvature < 0.01:
+            t, exponent = t + step, exponent + step * step * curvature / 2
+            break
+        if curvature * t * t < 1e-3:  # the score is at the edge of its range, where Chernoff's bound is exact
+            return -exponent
+        low, high = (t, high) if step > 0 else (low, t)
+        t = min(t + step, 2 * t) if low < t + step < high else (low + high) / 2
+    root = math.sqrt(2 * max(exponent, 1e-12))
+    deviate = root + math.log(t * math.sqrt(curvature) / root) / root
+    return min(log_p_value(max(deviate, 0.0), math.inf) - math.log(2), -exponent)
+
+
+@kernel
+def saddlepoint_rows(
+    predictor: FloatArray, directions: FloatArray, scores: FloatArray, information: FloatArray
+) -> FloatArray:
+    """log P(|S| ≥ |score|) for each row, where S = Σ direction·(y − μ) plus the Gaussian part."""
+    out, means, origin = np.empty(len(scores)), _null_means(predictor), _cumulants(predictor, predictor, 0.0)[0]
+    for j in range(len(scores)):
+        drift, variance, third = _null_cumulants(means, directions[j])
+        null = (origin, drift, max(information[j] - variance, 0.0))
+        total = -math.inf
+        for score in (scores[j], -scores[j]):  # the second may add nothing, or lie outside the range of S
+            tail = _log_tail(
+                predictor, directions[j], score, _first_guess(score, information[j], third), null, total - 20
+            )
+            total = max(total, tail) + math.log1p(math.exp(-abs(total - tail)))
+        out[j] = min(total, 0.0)
+    return out
+
+
+@kernel
+def _add_rows(target: FloatArray, amounts: FloatArray, rows: FloatArray) -> None:
+    for c in range(len(rows)):
+        amount, row = _F(amounts[c]), rows[c]
+        for i in range(len(target)):
+            target[i] += amount * row[i]
+
+
+@kernel
+def _refit(
     cases: FloatArray,
-    predictor: FloatArray,
+    moved: FloatArray,
     covariates: FloatArray,
     direction: FloatArray,
     score: float,
     information: float,
+    null: tuple[float, float, float],
     firth: bool,
+    work: FloatArray,
 ) -> tuple[float, float]:
-    """The variant's log odds ratio and standard error in the full model, or NaN if the iteration does not settle.
-
-    `covariates` has a row for each, orthonormal under the null weights. Newton's method keeps their block of the
-    information at the identity, and so costs three passes over them. `firth` penalises the variant's own information.
-    """
+    """`moved` starts as the null predictor, `null` is `_null_cumulants`, and `work` has three rows to write on."""
     n, q = len(cases), len(covariates)
-    moved, residual, weighted = predictor.copy(), np.empty(n, _F), np.empty(n, _F)
-    gradient, cross, shift = np.zeros(q), np.zeros(q), np.zeros(q)
-    _, drift, variance = _cumulants(predictor, direction, 0.0)
-    gaussian = max(information - variance, 0.0)
-    reach = _F(0)
-    for i in range(n):
-        reach = max(reach, abs(direction[i]))
-    estimate, step, limit = 0.0, score / information, 3.0 / reach
+    residual, weights, weighted = work[0], work[1], work[2]
+    gradient, cross = np.zeros(q), np.zeros(q)
+    drift, variance, third = null
+    gaussian, largest = max(information - variance, 0.0), np.int32(0)
+    for bits in direction.view(np.int32):  # as integers, magnitudes keep their order and their maximum vectorises
+        largest = max(largest, np.int32(bits & 0x7FFFFFFF))
+    reach = np.int32(largest).view(_F)
+    estimate, step, limit = 0.0, _first_guess(score, information, third), 3.0 / reach
     for _ in range(200 if firth else 15):
-        step = min(max(step, -limit), limit)  # type: ignore[type-var]
+        step = min(max(step, -limit), limit)
         estimate += step
-        for c in range(q):
-            amount, row = _F(shift[c]), covariates[c]
-            for i in range(n if amount else 0):
-                moved[i] += amount * row[i]
-        first = second = third = _F(0)
+        first = second = skew = _F(0)
         for i in range(n):
             moved[i] += _F(step) * direction[i]
             mean, weight = _mean_and_weight(moved[i])
-            residual[i], weighted[i] = cases[i] - mean, weight * direction[i]
+            residual[i], weights[i], weighted[i] = cases[i] - mean, weight, weight * direction[i]
             first += mean * direction[i]
-            second += weighted[i] * direction[i]
-            third += weighted[i] * direction[i] * direction[i] * (_F(1) - _F(2) * mean)
-        slope, curvature = score - (first - drift) - gaussian * estimate, second + gaussian
-        slope += third / (2 * curvature) if firth else 0.0
-        remaining = 0.0
+            second += weight * direction[i] * direction[i]
+            skew += weight * direction[i] * direction[i] * direction[i] * (_F(1) - _F(2) * mean)
+        slope = score - (first - drift) - gaussian * estimate + (skew / (2 * (second + gaussian)) if firth else 0.0)
+        remaining = shared = 0.0
         for c in range(q):
             row, with_residual, with_variant = covariates[c], _F(0), _F(0)
             for i in range(n):
@@ -131,19 +178,30 @@ def refit(
                 with_variant += row[i] * weighted[i]
             gradient[c], cross[c] = with_residual, with_variant
             slope -= cross[c] * gradient[c]
-            curvature -= cross[c] ** 2
+            shared += cross[c] ** 2
             remaining += gradient[c] ** 2
+        curvature = second + gaussian - shared
         if not curvature > 0:
             break
         if step * slope < 0:
             limit = abs(step) / 2
         step = slope / curvature
-        for c in range(q):
-            shift[c] = gradient[c] - cross[c] * step
         # The second condition fails under separation, where the likelihood is flat but the steps do not shrink.
-        if step * slope + remaining < 1e-4 and abs(step) * reach < 0.005:
-            # An effect that moves the weights much also moves the covariates' block, and needs the exact fit.
-            return (estimate + step, curvature**-0.5) if curvature > 0.98 * second else (math.nan, math.nan)
+        if step * slope + remaining < 2e-3 and abs(step) * reach < 0.005:
+            if shared > 0.15 * second:
+                break
+            if shared > 0.01 * second:  # the identity is then too rough along `cross`, so measure the block there
+                for i in range(n):
+                    residual[i] = 0
+                _add_rows(residual, cross, covariates)
+                along = 0.0
+                for i in range(n):
+                    along += weights[i] * residual[i] * residual[i]
+                curvature += shared - shared**2 / along
+            return estimate + step, curvature**-0.5
+        for c in range(q):
+            gradient[c] -= cross[c] * step
+        _add_rows(moved, gradient, covariates)
     return math.nan, math.nan
 
 
@@ -156,19 +214,16 @@ def refit_rows(
     scores: FloatArray,
     information: FloatArray,
     firth: bool,
-    out: FloatArray,
-) -> None:
-    """`refit` for each row of `directions`, into the rows of `out`."""
-    for j in range(len(scores)):
-        out[j, 0], out[j, 1] = refit(cases, predictor, covariates, directions[j], scores[j], information[j], firth)
-
-
-@kernel
-def saddlepoint_rows(
-    predictor: FloatArray, directions: FloatArray, scores: FloatArray, information: FloatArray
 ) -> FloatArray:
-    """`saddlepoint_log_p` for each row of `directions`."""
-    out = np.empty(len(scores))
+    """Each variant's log odds ratio and standard error in the full model, or NaN where this shortcut is not enough.
+
+    `covariates` has a row for each, orthonormal under the null weights. Newton's method keeps their block of the
+    information at the identity, and so costs two passes over them. `firth` penalises the variant's own information.
+    """
+    out, means, work = np.empty((len(scores), 2)), _null_means(predictor), np.empty((3, len(cases)), _F)
     for j in range(len(scores)):
-        out[j] = saddlepoint_log_p(predictor, directions[j], scores[j], information[j])
+        null = _null_cumulants(means, directions[j])
+        out[j, 0], out[j, 1] = _refit(
+            cases, predictor.copy(), covariates, directions[j], scores[j], information[j], null, firth, work
+        )
     return out

@@ -69,16 +69,16 @@ class NullModel:
 
     def score_log_p(self, whitened: FloatArray, scores: FloatArray, information: FloatArray) -> FloatArray:
         """For a binary trait: log p of the score test of each row of `whitened`, by saddlepoint in the tails."""
+        return self.directed_log_p(self.directions(whitened), scores, information)
+
+    def directed_log_p(self, directions: FloatArray, scores: FloatArray, information: FloatArray) -> FloatArray:
+        """`score_log_p`, where the `directions` are at hand."""
         assert self.predictor is not None
+        scores, information = scores.astype(np.float64), information.astype(np.float64)
         statistics = scores / np.sqrt(information)
-        log_p = log_p_values(statistics)
-        far = np.abs(statistics) > SADDLEPOINT_FROM
-        log_p[far] = logistic_kernels.saddlepoint_rows(
-            self.predictor.astype(np.float32),
-            self.directions(whitened[far]),
-            scores[far].astype(np.float64),
-            information[far].astype(np.float64),
-        )
+        log_p, far = log_p_values(statistics), np.abs(statistics) > SADDLEPOINT_FROM
+        predictor = self.predictor.astype(np.float32)
+        log_p[far] = logistic_kernels.saddlepoint_rows(predictor, directions[far], scores[far], information[far])
         return log_p
 
 
