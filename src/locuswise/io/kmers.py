@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 
 from locuswise.arrays import ByteArray, IntArray
 from locuswise.errors import InputError
@@ -33,7 +34,7 @@ def is_kmer_line(line: str) -> bool:
 def read_kmers(path: Path) -> Genotypes:
     """Read the file once. The samples are those that carry some k-mer, in natural order."""
     parser, chunks = _Parser(path), _chunks(path)
-    with reading(path, _KIND):
+    with reading(path, _KIND, pl.exceptions.PolarsError):
         chunk = next(chunks, b"")
         while chunk:
             # Inflating the next chunk takes longer than parsing this one, so the two overlap.
@@ -61,7 +62,7 @@ class _Parser:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._spool, self._shapes = Spool(1, np.uint8), list[tuple[int, int]]()
-        self._sequences = [pl.Series(dtype=pl.String)]
+        self._letters, self._lengths = Spool(1, np.uint8), Spool(1, np.int32)
         self._lines = self._known = 0
         self._names: ByteArray
         self._bounds: IntArray
@@ -72,15 +73,15 @@ class _Parser:
         self._lines += len(lines)
         check_limit("variants", self._lines, self._path)
         lines = lines[lines[:, 0] < lines[:, 1]]
-        self._sequences.append(
-            pl.Series([chunk[start:end].decode() for start, end, _ in lines.tolist()], dtype=pl.String)
-        )
+        letters = b"".join([chunk[start:end] for start, end, _ in lines.tolist()])
+        self._letters.append(np.frombuffer(letters, np.uint8))
+        self._lengths.append(lines[:, 1] - lines[:, 0])
         width, start = -(-self._known // 4), 0
         for part in slices(len(lines), 8 * block_size(width)):
             ends = lines[part, 2]
             packed = np.full((len(ends), width), _ABSENT, np.uint8)
             kernels.mark_carriers(carriers[start:], ends - start, packed)
-            self._spool.append(packed.reshape(-1, 1))
+            self._spool.append(packed.ravel())
             self._shapes.append((len(ends), width))
             start = ends[-1]
 
@@ -88,7 +89,7 @@ class _Parser:
         names = [name.decode() for name in self._known_names()]
         order = np.array(sorted(range(len(names)), key=lambda at: _natural(names[at])), np.intp)
         samples = sample_labels(self._path, [names[at] for at in order])
-        variants = pl.concat(self._sequences).to_frame("variant")
+        variants = _mapped_text(self._letters.finish().ravel(), self._lengths.finish().ravel()).to_frame("variant")
         variants = variants.with_columns(effect_allele=pl.lit("present"), other_allele=pl.lit("absent"))
         matrix = PackedMatrix(self._padded(), len(names), haploid=True).take(rows=order)
         return Genotypes(matrix, samples, variant_labels(self._path, variants), ploidy=1)
@@ -134,6 +135,22 @@ class _Parser:
                 spool.append(np.pad(block[part], ((0, 0), (0, width - narrow)), constant_values=_ABSENT))
             start += count * narrow
         return spool.finish()
+
+
+def _mapped_text(letters: ByteArray, lengths: IntArray) -> pl.Series:
+    """Cut `letters` into strings that stay on disk: polars maps rows of one length without a copy."""
+    starts, order = np.cumsum(lengths) - lengths, np.argsort(lengths, kind="stable")
+    sizes, counts = np.unique(lengths, return_counts=True)
+    spool = Spool(1, np.uint8)
+    for size, members in zip(sizes, np.split(order, np.cumsum(counts)[:-1]), strict=True):
+        for part in slices(len(members), block_size(size)):
+            spool.append(sliding_window_view(letters, size)[starts[members[part]]].ravel())
+    groups = np.split(spool.finish().ravel(), np.cumsum(sizes * counts)[:-1])
+    rows = [
+        pl.Series(group.reshape(count, -1)).cast(pl.List(pl.UInt8)) for group, count in zip(groups, counts, strict=True)
+    ]
+    text = pl.concat([each.cast(pl.Binary) for each in rows]).cast(pl.String)
+    return text if len(sizes) == 1 else text.gather(np.argsort(order))
 
 
 def _natural(name: str) -> str:
