@@ -7,6 +7,7 @@ from scipy.spatial.distance import pdist
 
 from locuswise.errors import InputError
 from locuswise.hierarchy import trees
+from locuswise.hierarchy.correlations import Correlations
 from locuswise.matrix import DenseMatrix
 
 
@@ -31,7 +32,7 @@ def clumps(count, size, n=150, noise=0.2):
 
 
 def reader(values):
-    return partial(trees.profiles, DenseMatrix(values))
+    return Correlations([DenseMatrix(values)])
 
 
 @pytest.mark.parametrize("build", [trees.by_ld, trees.by_correlation])
@@ -52,11 +53,14 @@ def test_many_unmapped_variables_keep_their_clumps_without_a_large_correlation_m
     values, truth = clumps(1200, 5, noise=0.1)
     asked = []
 
-    def read(members, inner=reader(values)):  # noqa: B008
-        asked.append(len(members))
-        return inner(members)
+    class Watched(Correlations):
+        def r_squared(self, members):
+            asked.append(len(members))
+            return super().r_squared(members)
 
-    found = groups(trees.by_correlation(np.random.default_rng(1).permutation(6000), read), smallest=5)
+    found = groups(
+        trees.by_correlation(np.random.default_rng(1).permutation(6000), Watched([DenseMatrix(values)])), smallest=5
+    )
     assert len(truth & found) > 0.99 * len(truth)
     assert max(asked) <= 1024
 

@@ -58,7 +58,7 @@ class Chromosomes:
                     scored.score[i] * usable[i], scored.information[i] * usable[i], rows, *_residual(nulls[i])
                 )
                 model = _Model(adjustment, chosen[i], block, extras[i], nulls[i])
-                yield trait, Chromosome(columns, view.matrix, model, evidence, scored.total[i].copy())
+                yield trait, Chromosome(columns, view.matrix, model, evidence)
 
     @cached_property
     def elsewhere(self) -> dict[int, list[IntArray]]:
@@ -158,10 +158,10 @@ class _View:
 
 
 class Chromosome:
-    """The evidence on one block's variants `columns` for one trait. `total` is their information with no design."""
+    """The evidence on one block's variants `columns` for one trait."""
 
-    def __init__(self, columns: IntArray, matrix: Matrix, model: _Model, evidence: Evidence, total: FloatArray) -> None:
-        self.columns, self.matrix, self.evidence, self.total = columns, matrix, evidence, total
+    def __init__(self, columns: IntArray, matrix: Matrix, model: _Model, evidence: Evidence) -> None:
+        self.columns, self.matrix, self.evidence = columns, matrix, evidence
         self.response = model.response
         self._null_given = lru_cache(4)(partial(_null_given, model, matrix))
 

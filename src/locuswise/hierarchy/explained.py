@@ -31,7 +31,9 @@ def explain(chromosome: Chromosome, members: IntArray, level: float) -> Explaine
     while not regression.added or (chi_square > critical and not regression.saturated):
         share = regression.gain[variant] / len(response.values)
         if response.kind == "quantitative":  # from the whitened samples back to the trait's own variance
-            share *= chromosome.matrix.moments.sum_squares[variant] / chromosome.total[variant] / response.values.var()
+            share *= (
+                chromosome.matrix.moments.sum_squares[variant] / evidence.information[variant] / response.values.var()
+            )
         r_squared += share * non_centrality(chi_square, min(critical, chi_square)) / chi_square
         regression.add(variant)
         variant, chi_square = regression.strongest(inside)

@@ -44,9 +44,8 @@ def joint_tests(
 
 
 def _fit(model: JointModel, twins: Twins, split: splitting.Split) -> Split:
-    half = model.design.take(split.rows)
-    basis = orthonormal_basis(half.covariates)
-    whitened = residualise(half.columns(split.variables).T, basis).T
+    basis = orthonormal_basis(model.design.covariates[split.rows])
+    whitened = residualise(model.design.columns(split.variables).take(split.rows, axis=1).T, basis).T
     residual = residualise(model.response[split.rows], basis)
     return Split.fit(twins.representative[split.variables], whitened, residual, len(basis) - basis.shape[1])
 

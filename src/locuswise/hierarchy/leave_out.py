@@ -12,6 +12,8 @@ from locuswise.hierarchy.explained import Explained, explain
 from locuswise.hierarchy.trees import partition
 from locuswise.hierarchy.walk import GroupTest, fingerprint
 
+_RARE_CASES = 0.3  # below this share of cases or controls, least squares on a binary trait errs in the tails
+
 
 class LeaveOut:
     """A `GroupTest` of one trait. It remembers its answers, so a chromosome need only be `open` for new questions.
@@ -38,7 +40,10 @@ class LeaveOut:
         return min([1.0, *(self._part_p_value(block, part, limit) / limit for block, part, limit in limits)])
 
     def guard(self, members: IntArray, share: FloatArray) -> float:
-        """The p-value where the group's lead has a proxy outside the group, and otherwise 0."""
+        """The p-value where the group's lead has a proxy outside the group or cases are rare, and otherwise 0."""
+        response = self._chromosomes.adjustment.responses[self._trait]
+        if response.kind == "binary" and min(response.values.mean(), 1 - response.values.mean()) < _RARE_CASES:
+            return self.p_value(members, share)
         if all(len(part) == self._sizes[block] for block, part in self._parts(members)):
             return 0.0
         lead = self.explained(members).lead
@@ -90,6 +95,7 @@ class Guarded:
 
     The lasso takes one of several variants in strong LD, often the wrong one, and the tests built on it then find
     that variant significant given the rest of the model. The guard keeps the walk from parting it from the cause.
+    With rare cases, it also brings in the saddlepoint.
     """
 
     test: GroupTest

@@ -1,0 +1,199 @@
+"""Calibration, power and resolution of the hierarchical test.
+
+    python validation/hierarchy.py STUDY [--results FOLDER] [--only TEXT]
+
+A run is an error if a reported group holds no causal variant; a false node always has such a group at or below it.
+Each cell is seeded by its name. With --results, finished cells are kept there and not run again.
+"""
+
+import argparse
+import json
+import sys
+import time
+import zlib
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache, partial
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from calibration import Cell, report
+from hierarchy_samples import SAMPLES, subset
+
+from locuswise import io
+from locuswise.hierarchy import combine_adjusted, test_adjusted
+from locuswise.parallel import slices, using_threads
+from locuswise.simulation import simulate_trait
+from locuswise.structure import adjust
+
+DISTRIBUTIONS = {
+    "normal": {},
+    "log-normal": {"distribution": "log-normal"},
+    "balanced binary": {"distribution": "binary"},
+    "1 case to 20": {"distribution": "binary", "prevalence": 1 / 21},
+}
+BINARY = ("balanced binary", "1 case to 20")
+KINDS = ("unrelated", "admixed", "related")
+NULL = (0, 0.0)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`genetics` is the number of causal variants and their heritability. Of several `traits`, every tenth has them."""
+
+    samples: str
+    genetics: tuple[int, float]
+    runs: int
+    distribution: str = "normal"
+    traits: int = 1
+    options: dict = field(default_factory=dict)
+
+    @property
+    def name(self):
+        causes = "{} causes, h² {}".format(*self.genetics) if self.genetics[0] else "null"
+        more = [f"{self.traits} traits"] * (self.traits > 1) + [str(value) for value in self.options.values()]
+        return "; ".join([self.samples, causes, self.distribution, *more])
+
+
+def main_job():
+    for samples, sparse, polygenic in ("populations", (20, 0.25), (500, 0.6)), ("mice", (10, 0.3), (300, 0.5)):
+        yield from (Setting(samples, genetics, 500) for genetics in (NULL, sparse, polygenic))
+        yield Setting(samples, sparse, 500, "log-normal")
+
+
+def leave_out():
+    sparse, polygenic = (4, 0.4), (200, 0.6)
+    for samples, genetics, distribution in product(KINDS, (NULL, sparse, polygenic), DISTRIBUTIONS):
+        slow = samples == "related" and distribution in BINARY
+        yield Setting(samples, genetics, 100 if slow else 200, distribution)
+    for genetics in sparse, polygenic:
+        yield Setting("perfect LD", genetics, 200)
+        yield from (Setting("some mice", genetics, 100, distribution) for distribution in BINARY)
+    yield Setting("unrelated", sparse, 100, traits=79)
+    yield Setting("unrelated", sparse, 200, options={"tree": "position"})
+    for rule, genetics in product(("tippett", "stouffer"), (NULL, sparse, polygenic)):
+        yield Setting("unrelated", genetics, 100, options={"combine": rule})
+
+
+def joint(test, runs):
+    """Each architecture meets each distribution once, and the kinds of samples take turns."""
+    sparse, polygenic, options = (3, 0.5), (100, 0.6), {"test": test}
+    for (i, genetics), (j, distribution) in product(enumerate((NULL, sparse, polygenic)), enumerate(DISTRIBUTIONS)):
+        yield Setting(KINDS[(i + j) % 3] + ", small", genetics, runs, distribution, options=options)
+    for samples in "perfect LD, small", "some mice, small":
+        yield Setting(samples, sparse, runs, options=options)
+    yield Setting("some mice, small", polygenic, runs, options=options)
+    if test != "multi-split":  # which is the default there
+        yield Setting("wheat", sparse, runs, options=options)
+    yield Setting("tiny", (1, 0.4), 20, traits=79, options=options)
+
+
+def no_map():
+    yield from (Setting("wheat", genetics, 100) for genetics in (NULL, (3, 0.3), (100, 0.6)))
+    yield from (Setting(samples, NULL, 100) for samples in ("wheat families", "unmapped families"))
+    yield Setting("unmapped families", (3, 0.3), 100)
+    yield from (Setting("unmapped families", NULL, 50, distribution) for distribution in ("log-normal", *BINARY))
+
+
+STUDIES = {
+    "main": main_job,
+    "leave-out": leave_out,
+    "no-map": no_map,
+    "multi-split": partial(joint, "multi-split", 60),
+    "desparsified": partial(joint, "desparsified", 40),
+    "ridge": partial(joint, "ridge", 40),
+}
+
+
+@cache
+def adjusted(samples, half=None):
+    """The structure of the samples, or of one of two studies that each have half of them and 90% of the variants."""
+    genotypes = SAMPLES[samples]().genotypes
+    if half is not None:
+        n, p = genotypes.matrix.shape
+        genotypes = subset(genotypes, np.arange(half, n, 2), np.flatnonzero(np.arange(p) % 10 != 5 * half))
+    return adjust(io.as_study(genotypes, maf=0.01))
+
+
+@cache
+def possible_causes(samples, combined):
+    """The promise is about the variants that a study has, so two studies both have the causes."""
+    genotypes = SAMPLES[samples]().genotypes
+    n, p = genotypes.matrix.shape
+    return subset(genotypes, np.arange(n), np.flatnonzero(np.arange(p) % 5)) if combined else genotypes
+
+
+def simulate(setting, genotypes, number):
+    count, heritability = setting.genetics if number % setting.traits % 10 == 0 else NULL
+    return simulate_trait(
+        genotypes,
+        n_causal=count,
+        heritability=heritability,
+        alternate_chromosomes=True,
+        name=str(number),
+        seed=zlib.crc32(f"{setting.name} {number}".encode()),
+        **SAMPLES[setting.samples]().confounders,
+        **DISTRIBUTIONS[setting.distribution],
+    )
+
+
+def analyse(setting, traits):
+    """Runs of one trait are independent under `adjust_over="trait"`, so that many can share a call."""
+    options = setting.options | {"adjust_over": "trait" if setting.traits == 1 else "study"}
+    if "combine" not in options:
+        return test_adjusted(adjusted(setting.samples).with_traits(traits), **options)
+    halves = [[replace(trait, values=trait.values[half::2]) for trait in traits] for half in range(2)]
+    return combine_adjusted([adjusted(setting.samples, half).with_traits(halves[half]) for half in range(2)], **options)
+
+
+def run(setting):
+    start, found = time.process_time(), []
+    genotypes, adjustment = possible_causes(setting.samples, "combine" in setting.options), adjusted(setting.samples)
+    for batch in slices(setting.runs * setting.traits, 250 if setting.traits == 1 else setting.traits):
+        traits = {str(number): simulate(setting, genotypes, number) for number in range(batch.start, batch.stop)}
+        result = analyse(setting, [truth.trait for truth in traits.values()])
+        members = dict(result.members.group_by("group").agg("variant").rows())
+        for trait, group, size, estimate in result.groups.select("trait", "group", "size", "r_squared").rows():
+            truth = traits[trait]
+            inside = genotypes.variants["variant"].gather(truth.causal).is_in(members[group]).to_numpy()
+            effect = truth.effects[inside] @ genotypes.matrix.centred(truth.causal[inside])
+            found.append(
+                (int(trait) // setting.traits, inside.any(), size, estimate, effect.var() / truth.values.var())
+            )
+    groups = pl.DataFrame(
+        found, {"run": int, "true": bool, "size": int, "estimate": float, "truth": float}, orient="row"
+    )
+    true, extra = groups.filter("true"), {}
+    if len(true):
+        extra = {"True groups per run": f"{len(true) / setting.runs:.1f}", "Median size": f"{true['size'].median():g}"}
+        if setting.distribution == "normal":
+            extra["r² estimated / true"] = f"{true['estimate'].sum() / true['truth'].sum():.2f}"
+    cell = Cell(setting.name, setting.runs, groups.filter(~pl.col("true"))["run"].n_unique(), extra)
+    print(f"{cell}, {adjustment.correction}, {time.process_time() - start:.0f} s", file=sys.stderr)
+    return cell
+
+
+def kept(setting, folder):
+    if folder is None:
+        return run(setting)
+    path = folder / f"{setting.name}; {setting.runs}.json"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(asdict(run(setting))))
+    return Cell(**json.loads(path.read_text()))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=STUDIES)
+    parser.add_argument("--results", type=Path)
+    parser.add_argument("--only", default="", help="run the cells whose name has this text")
+    arguments = parser.parse_args()
+    with using_threads(1):
+        cells = [kept(s, arguments.results) for s in STUDIES[arguments.study]() if arguments.only in s.name]
+    raise SystemExit(not report(cells))
+
+
+if __name__ == "__main__":
+    main()

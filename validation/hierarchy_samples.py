@@ -1,0 +1,92 @@
+"""The genotypes of the hierarchy's studies, each with the true labels that confound its traits."""
+
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy.cluster.hierarchy import fcluster, linkage
+
+from locuswise import io
+from locuswise.matrix.packed import PackedMatrix, pack
+from locuswise.simulation import simulate_genome
+from locuswise.study import Genotypes
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+class Sample(NamedTuple):
+    genotypes: Genotypes
+    confounders: dict
+
+
+def subset(genotypes, rows, columns):
+    matrix = genotypes.matrix.take(rows=rows, columns=columns)
+    return replace(genotypes, matrix=matrix, samples=genotypes.samples[rows], variants=genotypes.variants[columns])
+
+
+def simulated(n, p, **options):
+    genome = simulate_genome(n, p, **options)
+    confounders = {"population": genome.population} | ({"family": genome.family} if "siblings" in options else {})
+    return Sample(genome.genotypes, confounders)
+
+
+def perfect_ld(n, p, **options):
+    """A quarter of the variants copy one up to 40 places before: half of them exactly, half in all but one sample."""
+    genotypes, confounders = simulated(n, p, **options)
+    rng, calls = np.random.default_rng(0), genotypes.matrix.values(slice(None))
+    for copy in range(40, p, 4):
+        calls[copy] = 2 - calls[copy - rng.integers(1, 41)]
+        if copy % 8:
+            calls[copy, rng.choice(np.flatnonzero(calls[copy] != 1))] = 1
+    return Sample(replace(genotypes, matrix=PackedMatrix(pack(calls), n)), confounders)
+
+
+def unmapped_families():
+    """Forty large sibships, which explain 40% of each trait, from three distant populations, which explain 20%."""
+    genotypes, confounders = simulated(400, 1200, fst=0.2, siblings=1.0, sibship_size=10, seed=6)
+    variants = genotypes.variants.with_columns(chromosome=pl.lit(None, str), base_pair_location=pl.lit(None, int))
+    return Sample(
+        replace(genotypes, variants=variants), confounders | {"family_variance": 0.4, "population_variance": 0.2}
+    )
+
+
+def mice(n=None, chromosomes=None):
+    genotypes = io.read_genotypes(DATA / "mice" / "mice.bed")
+    if n:
+        columns = np.flatnonzero(genotypes.variants["chromosome"].is_in(chromosomes))
+        genotypes = subset(genotypes, np.arange(n), columns)
+    return Sample(genotypes, {})
+
+
+def wheat(family_variance=0.0):
+    """The lines come with no pedigree, so their families are 40 clusters of their markers."""
+    genotypes = io.read_genotypes(DATA / "wheat" / "markers.csv.gz")
+    family = fcluster(linkage(genotypes.matrix.values(slice(None)).T, "ward"), 40, "maxclust")
+    return Sample(genotypes, {"family": family, "family_variance": family_variance} if family_variance else {})
+
+
+def kinds(suffix, n, p, chromosomes, n_related):
+    size = {"chromosomes": chromosomes}
+    return {
+        "unrelated" + suffix: partial(simulated, n, p, **size, seed=2),
+        "admixed" + suffix: partial(simulated, n, p, **size, admixed=0.7, seed=3),
+        "related" + suffix: partial(simulated, n_related, 2000, chromosomes=4, siblings=0.8, sibship_size=4, seed=4),
+        "perfect LD" + suffix: partial(perfect_ld, n, p, **size, seed=5),
+        "some mice" + suffix: partial(mice, n_related, ["16", "17", "18", "19"]),
+    }
+
+
+SAMPLES = {
+    "populations": partial(simulated, 2000, 22_000, seed=1),
+    "mice": mice,
+    "wheat": wheat,
+    "wheat families": partial(wheat, 0.5),
+    "unmapped families": unmapped_families,
+    **kinds("", 800, 8000, 8, 500),
+    **kinds(", small", 300, 3000, 4, 300),
+    "tiny": partial(simulated, 120, 200, chromosomes=2, populations=1, seed=7),
+}
+SAMPLES = {name: cache(make) for name, make in SAMPLES.items()}
