@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from locuswise.hierarchy import Settings, test_adjusted
+from locuswise.hierarchy.joint import joint_adjustment
 from locuswise.io.genes import read_genes
 from locuswise.pipeline import steps
 from locuswise.pipeline.folder import ResultFolder
@@ -26,6 +27,8 @@ def analyse(
     with folder.timed("hierarchy"):
         result = test_adjusted(adjustment, **vars(settings))
     write_hierarchy(folder, result)
+    used = adjustment if result.test == "leave-out" else joint_adjustment(adjustment)
+    folder.record["hierarchy"]["correction"] = used.correction
     if scan is not None:
         loci = Loci(adjustment, result)
         write_scans(folder, adjustment, testing, scan, loci.add)

@@ -5,8 +5,7 @@ from typing import Any
 
 from locuswise.hierarchy import HierarchyResult
 from locuswise.pipeline.folder import ResultFolder
-from locuswise.pipeline.steps import noun
-from locuswise.reporting.wording import clipped, counted, listed, p_is
+from locuswise.reporting.wording import clipped, counted, listed, noun, p_is
 
 _TRAITS_TO_NAME = 10
 
@@ -24,15 +23,16 @@ def write_hierarchy(folder: ResultFolder, result: HierarchyResult) -> None:
     )
     for trait in traits:
         trait["groups"] = counts[trait["name"]]
+    column = noun(folder.record)
     level = f"at a family-wise error rate of {100 * folder.record['options']['alpha']:g}%"
     if not counts:
-        folder.say(f"No group of {noun(folder)}s is significant {level}.")
+        folder.say(f"No group of {column}s is significant {level}.")
         return
     among = f" for {len(counts)} of {len(traits)} traits" if len(traits) > 1 else ""
-    folder.say(f"Found {counted(len(result.groups), 'significant group')} of {noun(folder)}s{among}, {level}.")
+    folder.say(f"Found {counted(len(result.groups), 'significant group')} of {column}s{among}, {level}.")
     if len(counts) <= _TRAITS_TO_NAME:
         for name in counts:
-            folder.say(f"{name}: {_describe(result.groups.filter(trait=name).to_dicts(), noun(folder))}")
+            folder.say(f"{name}: {_describe(result.groups.filter(trait=name).to_dicts(), column)}")
     else:
         folder.say(
             f"Groups per trait: {listed([f'{name} {count}' for name, count in counts.most_common()], _TRAITS_TO_NAME)}."

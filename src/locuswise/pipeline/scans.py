@@ -10,7 +10,6 @@ from locuswise.association import TraitScan, correction_differences, scan_adjust
 from locuswise.errors import InputError
 from locuswise.pipeline.folder import ResultFolder
 from locuswise.pipeline.options import Scan, Testing
-from locuswise.pipeline.steps import noun
 from locuswise.reporting import wording
 from locuswise.structure import Adjustment
 
@@ -73,11 +72,12 @@ def _peaks(scan: pl.DataFrame, significant: pl.DataFrame, has_map: bool) -> pl.D
 
 
 def _sum_up(folder: ResultFolder, traits: list[dict[str, Any]]) -> None:
+    noun = wording.noun(folder.record)
     hits = [trait for trait in traits if trait["scan"]["significant"]]
-    counts = [f"{wording.counted(trait['scan']['significant'], noun(folder))} for {trait['name']}" for trait in hits]
+    counts = [f"{wording.counted(trait['scan']['significant'], noun)} for {trait['name']}" for trait in hits]
     if not any(trait["scan"]["tested"] for trait in traits):
-        raise InputError(f"no {noun(folder)} varies and passes the filters.\nLower --maf, or raise --max-missing.")
-    finding = wording.listed(counts, _TRAITS_TO_NAME) or f"no {noun(folder)}"
+        raise InputError(f"no {noun} varies and passes the filters.\nLower --maf, or raise --max-missing.")
+    finding = wording.listed(counts, _TRAITS_TO_NAME) or f"no {noun}"
     inflations = [trait["scan"]["inflation"] for trait in traits if trait["scan"]["tested"]]
     extremes = dict.fromkeys(f"{extreme(inflations):.2f}" for extreme in (min, max))
     cause = ""

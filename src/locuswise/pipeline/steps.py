@@ -12,9 +12,9 @@ from locuswise.io.genotypes import resolve
 from locuswise.parallel import thread_count, using_threads
 from locuswise.pipeline.folder import ResultFolder, new_result
 from locuswise.pipeline.options import Model, Output
-from locuswise.reporting.methods import correction_in_words
+from locuswise.reporting.methods import correction_in_words, groups_went_uncorrected
 from locuswise.reporting.results import FORMAT_VERSION
-from locuswise.reporting.wording import counted
+from locuswise.reporting.wording import counted, noun
 from locuswise.structure import Adjustment, Scale, adjust
 from locuswise.structure.components import Components, components, study_components
 from locuswise.study import Study
@@ -97,14 +97,11 @@ def correct(folder: ResultFolder, study: Study, model: Model) -> Adjustment:
 def say_what_was_analysed(folder: ResultFolder) -> None:
     """End the summary with the study's size and its correction."""
     record, study = folder.record, folder.record["study"]
-    size = f"{counted(study['samples'], 'sample')} and {counted(study['variants'], noun(folder))}"
+    size = f"{counted(study['samples'], 'sample')} and {counted(study['variants'], noun(record))}"
     correction = f"{correction_in_words(record)} ({record['correction']['name']})"
+    if groups_went_uncorrected(record):
+        correction += ", but none for groups"
     folder.say(f"The study has {size}. Correction for structure: {correction}.")
-
-
-def noun(folder: ResultFolder) -> str:
-    """What the columns are called."""
-    return "variant" if folder.record.get("study", {}).get("genotypes", True) else "variable"
 
 
 def write_pca(folder: ResultFolder, study: Study, n_pcs: int, scale: Scale) -> None:

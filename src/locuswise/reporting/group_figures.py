@@ -39,7 +39,7 @@ def tree(nodes: pl.DataFrame) -> Plot:
     tops = [row for row in np.argsort(x) if parent[row] == 0 != row and rows[row]["chromosome"]]
     ticks = list(zip(x[tops], wording.clipped((rows[row]["chromosome"] for row in tops), 12), strict=True))
     top = max(y.max(initial=0), 1)
-    sizes = Axis("Variants in the group", -0.05 * top, 1.04 * top, [(k, f"{10**k:,}") for k in range(int(top) + 1)])
+    sizes = Axis("Size of the group", -0.05 * top, 1.04 * top, [(k, f"{10**k:,}") for k in range(int(top) + 1)])
     x_axis = Axis("Chromosome" if ticks else "", 0, x.max(initial=0) + 0.5, ticks)
     return Plot("Tree of tested groups", x_axis, sizes, layers, wide=True, height=260)
 
@@ -74,4 +74,4 @@ def _places(parent: IntArray, significant: BoolArray) -> FloatArray:
 
 def _describe(node: dict[str, Any]) -> str:
     name = f"group {node['group']}: " if node["group"] is not None else ""
-    return f"{name}{wording.counted(node['size'], 'variant')}, {wording.p_is(node['p_value'])}"
+    return f"{name}size {node['size']:,}, {wording.p_is(node['p_value'])}"

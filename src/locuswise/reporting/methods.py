@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from locuswise.reporting.wording import counted, listed
+from locuswise.reporting.wording import counted, listed, noun
 
 _REFERENCES = Path(__file__).with_name("templates") / "references.toml"
 
@@ -15,7 +15,7 @@ _CORRECTIONS = {
     "psc": ("principal components of all variants", "We adjusted for {pcs} of all variants (Price et al. 2006)."),
     "cpc": (
         "principal components without the tested variant",
-        "We adjusted for {pcs}, computed without the tested variant (Mai & Alquier).",
+        "We adjusted for {pcs}, computed without the tested variant (Mai & Alquier 2021).",
     ),
     "loco": (
         "principal components without the tested chromosome",
@@ -70,6 +70,13 @@ def correction_in_words(record: dict[str, Any]) -> str | None:
     return _CORRECTIONS[record["correction"]["name"]][0] if "correction" in record else None
 
 
+def groups_went_uncorrected(record: dict[str, Any]) -> bool:
+    """Whether the chosen correction served only the scan."""
+    return "correction" in record and record["correction"]["name"] != "none" == record.get("hierarchy", {}).get(
+        "correction"
+    )
+
+
 def _data(record: dict[str, Any]) -> Iterator[str]:
     software, study = f"locuswise {record['version']}", record.get("study")
     if study is None:
@@ -82,8 +89,8 @@ def _data(record: dict[str, Any]) -> Iterator[str]:
             f"{record['options']['combine'].capitalize()}'s rule (Renaux et al. 2020)."
         )
         return
-    noun = "variant" if study["genotypes"] else "variable"
-    yield f"We analysed {counted(study['variants'], noun)} in {counted(study['samples'], 'sample')} with {software}."
+    size = f"{counted(study['variants'], noun(record))} in {counted(study['samples'], 'sample')}"
+    yield f"We analysed {size} with {software}."
     if study["genotypes"]:
         rare = f"a minor allele frequency below {100 * study['maf']:g}% or " if study["maf"] else ""
         yield (
@@ -113,16 +120,18 @@ def _tests(record: dict[str, Any]) -> Iterator[str]:
     options = record["options"]
     scanned = {trait["kind"] for trait in record.get("traits", []) if "scan" in trait}
     if "quantitative" in scanned:
-        yield "Each variant was tested for an additive effect on quantitative traits by a t-test."
+        yield f"Each {noun(record)} was tested for an additive effect on quantitative traits by a t-test."
     if "binary" in scanned:
         yield (
             "Binary traits had a logistic score test, with a saddlepoint approximation (Dey et al. 2017) where cases "
             "or alleles were few, and effects by maximum likelihood or its penalised form (Firth 1993)."
         )
     if hierarchy := record.get("hierarchy"):
+        if groups_went_uncorrected(record):
+            yield "The tests of groups took no correction for structure, as their model holds all the variables."
         over = "for each trait" if options["adjust_over"] == "trait" else "over all traits and groups"
         yield (
-            f"Nested groups of variants were tested from the top down by {_GROUP_TESTS[hierarchy['test']]}. The "
+            f"Nested groups were tested from the top down by {_GROUP_TESTS[hierarchy['test']]}. The "
             f"family-wise error rate was controlled at {100 * options['alpha']:g}% {over} by "
             f"{_PROCEDURES[options['procedure']]}, and we report the smallest significant groups."
         )

@@ -69,6 +69,7 @@ def render(results: Results) -> str:
     environment.filters |= {"svg": svg.to_html, "counted": wording.counted, "p_is": wording.p_is}
     return environment.get_template("report.html").render(
         record=record,
+        noun=wording.noun(record),
         sources=wording.listed(list(dict.fromkeys(Path(source["path"]).name for source in record["inputs"])), 3),
         tables=tables,
         sections=sections,

@@ -61,7 +61,7 @@ def groups(results: Results, plotted: set[int]) -> Table:
         Column("genes", "Genes", lambda genes: genes.replace(",", ", "), "prose"),
         Column("label", "Label", _name, "name"),
         Column("p_value", "p-value", wording.p_value),
-        Column("lead_variant", "Lead variant", _name, "name"),
+        Column("lead_variant", "Lead", _name, "name"),
         Column("start", "Start", _whole),
         Column("end", "End", _whole),
         Column("r_squared", "Variance explained", "{:.1%}".format),

@@ -26,7 +26,7 @@ def manhattan(scan: pl.DataFrame, *, alpha: float = 0.05, leads: Sequence[int] =
     x, band, ticks = _genome_places(tested)
     y = tested["neg_log_10_p_value"].to_numpy()
     threshold = np.log10(max(len(y), 1) / alpha)
-    x_axis = Axis("Chromosome", -0.01 * x.max(), 1.01 * x.max(), ticks) if ticks else Axis.over("Row of the scan", x)
+    x_axis = Axis("Chromosome", -0.01 * x.max(), 1.01 * x.max(), ticks) if ticks else Axis.over("Order in the input", x)
     y_axis = Axis.over(_LOG_P, 0, y, threshold)
     shown = _unhidden(x_axis.share(x), y_axis.share(y))
 
@@ -38,7 +38,7 @@ def manhattan(scan: pl.DataFrame, *, alpha: float = 0.05, leads: Sequence[int] =
     layers.append(Lines(limits, threshold, INK, 1, dashed=True, label=f"Bonferroni, p = {p_value(10**-threshold)}"))
     if len(leads):
         rows = np.flatnonzero(tested["index"].is_in(list(leads)).to_numpy())
-        layers.append(dots(rows, VERMILION, 8, "lead variant of a significant group"))
+        layers.append(dots(rows, VERMILION, 8, "lead of a significant group"))
     return Plot("Manhattan plot", x_axis, y_axis, layers, wide=True)
 
 
@@ -81,7 +81,7 @@ def locus(variants: pl.DataFrame) -> Plot:
     top = np.full(members.sum(), 1.04 * y_axis.high)
     layers.append(Points(x[members], top, SKY, 5, clipped(variants["variant"].filter(members)), "in the group"))
     y_axis = Axis.over(_LOG_P, 0, top)
-    return Plot("Locus", Axis.over("Position (Mb)" if placed else "r² with the lead variant", x), y_axis, layers)
+    return Plot("Locus", Axis.over("Position (Mb)" if placed else "r² with the lead", x), y_axis, layers)
 
 
 def estimates_by_pcs(estimates: pl.DataFrame) -> Plot:
@@ -97,7 +97,7 @@ def estimates_by_pcs(estimates: pl.DataFrame) -> Plot:
         Lines(k, psc, ORANGE, 2, dashed=True, label="PSC"),
     ]
     x_axis = Axis.over("Number of PCs, k", k, whole=True)
-    return Plot("Estimate by number of PCs", x_axis, Axis.over("Effect of the lead variant", 0, psc, interval), layers)
+    return Plot("Estimate by number of PCs", x_axis, Axis.over("Effect of the lead", 0, psc, interval), layers)
 
 
 def _genome_places(scan: pl.DataFrame) -> tuple[FloatArray, IntArray, list[Tick]]:

@@ -1,6 +1,7 @@
 """Numbers and names as a reader wants them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -8,6 +9,11 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 def counted(count: int, noun: str) -> str:
     """`1 trait`, `1,200 traits`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def noun(record: Mapping[str, Any]) -> str:
+    """What the columns of a run's data are called."""
+    return "variant" if record.get("study", {}).get("genotypes", True) else "variable"
 
 
 def listed(items: Sequence[str], most: int = 8) -> str:
@@ -34,4 +40,4 @@ def p_value(value: float) -> str:
     if value < 1e-300:
         return "< 10⁻³⁰⁰"
     digits, exponent = f"{value:.1e}".split("e")
-    return f"{digits} × 10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
+    return f"{digits}\N{NO-BREAK SPACE}×\N{NO-BREAK SPACE}10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
