@@ -70,6 +70,29 @@ def test_row_numbers_are_labels_between_pandas_objects():
     assert_array_equal(as_study(pd.DataFrame(X)[::-1], pd.Series(Y)).traits[0].values, Y[::-1])
 
 
+def test_ids_that_are_whole_numbers_label_rows_wherever_they_stand():
+    ids = np.arange(101, 109)
+    for variables in (
+        pl.DataFrame(X).insert_column(0, pl.Series("IID", ids)),
+        pd.DataFrame(X).set_axis(pd.Index(ids, name="n")),
+    ):
+        assert_array_equal(as_study(variables, pd.Series(Y, ids)[::-1]).traits[0].values, Y)
+        assert as_study(variables, Y).genotypes.matrix.shape == X.shape
+
+
+def test_labelled_traits_and_covariates_are_joined_beside_a_plain_array():
+    study = as_study(
+        X, pl.DataFrame({"line": IDS, "y": Y}), covariates=pl.DataFrame({"line": IDS, "c": Y**2}).reverse()
+    )
+    assert_array_equal(study.covariates[:, 1], Y**2)
+
+
+def test_minus_nine_is_a_code_in_arrays_too():
+    study = as_study(np.where(X == 1, -9, X), [-9, 1, 2, 1, 2, 2, 1, 1])
+    assert_array_equal(np.isnan(study.genotypes.matrix.values(slice(None))), X.T == 1)
+    assert_array_equal(study.traits[0].values, [np.nan, 0, 1, 0, 1, 1, 0, 0])
+
+
 def test_row_numbers_left_from_a_shuffle_are_not_labels_beside_an_array():
     assert_array_equal(as_study(X, pd.Series(Y)[::-1]).traits[0].values, Y[::-1])
 

@@ -226,6 +226,12 @@ def test_kmers_of_more_samples_than_the_first_tables_hold(save, holds):
     holds(read_genotypes(save("k.txt", text)), present)
 
 
+def test_unitigs_of_any_length_keep_their_names(save, pieces):
+    names = ["ACGT" * length + "T" * (at % 2) for at, length in enumerate([9, 1, 40, 9, 1, 300, 9])]
+    genotypes = read_genotypes(save("k.txt", "".join(f"{name} | a:1\n" for name in names)))
+    assert genotypes.variants["variant"].to_list() == names
+
+
 def test_a_truncated_kmer_file_is_refused(save):
     with pytest.raises(InputError, match=r'line 2: "CC \| a:1 b"'):
         read_genotypes(save("k.txt", "AC | a:1\nCC | a:1 b"))

@@ -93,6 +93,7 @@ def test_a_quoted_cell_may_hold_separators_and_line_breaks(study_of):
     ("text", "message"),
     [
         (CLEAN.replace("s3,3", 's3,"3'), "line 4: a quote"),
+        (CLEAN.replace(",9", ',"9').replace(",16", ',"16'), "line 4: a quote"),
         (CLEAN.replace("s3,3,", "s3,"), "line 4: 2 fields"),
         (CLEAN[:-4], "line 9: 2 fields"),
         (CLEAN.replace("id,y,z", "id,y,y"), 'named "y"'),
@@ -230,6 +231,11 @@ def test_one_sheet_holds_traits_and_covariates(study_of, tmp_path, plink, twice)
         study = read_study(plink(), pheno=tmp_path / "pheno.txt", covar=tmp_path / "pheno.txt", covar_name="z")
     assert [trait.name for trait in study.traits] == ["y"]
     assert study.covariate_names == ("intercept", "z")
+
+
+def test_a_trait_is_taken_for_a_covariate_only_if_it_has_its_values(study_of):
+    study = study_of({"V1": Y, "age": "3 1 4 1 5 9 2 6", "MAT": Y}, {"V1": "2 7 1 8 2 8 1 8", "age": "3 1 4 1 5 9 2 6"})
+    assert [trait.name for trait in study.traits] == ["V1", "MAT"]
 
 
 def test_redundant_covariates_are_dropped_by_name(study_of):

@@ -149,7 +149,7 @@ def _mapped_text(letters: ByteArray, lengths: IntArray) -> pl.Series:
     rows = [
         pl.Series(group.reshape(count, -1)).cast(pl.List(pl.UInt8)) for group, count in zip(groups, counts, strict=True)
     ]
-    text = pl.concat([each.cast(pl.Binary) for each in rows]).cast(pl.String)
+    text = pl.concat([each.cast(pl.Binary) for each in rows], rechunk=True).cast(pl.String)
     return text if len(sizes) == 1 else text.gather(np.argsort(order))
 
 

@@ -46,7 +46,7 @@ def place(genotypes: Genotypes, path: Path) -> Genotypes:
     keys = table.column(max(others, key=lambda column: _rank(table, column, names)))
     places = pl.DataFrame(
         {
-            "chromosome": table.column(chromosome).replace(["", "NA"], None),
+            "chromosome": table.column(chromosome).str.strip_suffix(".0").replace(["", "NA"], None),
             "base_pair_location": table.positions(position),
         }
     )

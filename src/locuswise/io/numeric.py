@@ -11,13 +11,13 @@ import polars as pl
 
 from locuswise.arrays import ByteArray, IntArray
 from locuswise.errors import InputError
-from locuswise.io.cells import CODES, is_missing, parse_numbers
+from locuswise.io.cells import is_missing, parse_numbers
 from locuswise.io.labels import refuse_totals, sample_labels, variant_labels
 from locuswise.io.limits import check_limit
 from locuswise.io.maps import CHROMOSOME, POSITION, VARIANT
 from locuswise.io.rows import FEWEST_ROWS, Rows, cells_of
 from locuswise.io.samples import FAMILY, ID_WORDS, INDIVIDUAL
-from locuswise.io.store import Store, are_calls, block_size, blocks_of
+from locuswise.io.store import Store, are_coded_calls, block_size, blocks_of, coded_calls_note
 from locuswise.io.table import Table
 from locuswise.io.text import preview, reading_parquet, suffix
 from locuswise.parallel import slices
@@ -224,10 +224,9 @@ def _check_ids(path: Path, samples: pl.DataFrame) -> None:
 
 def _without_codes(store: Store) -> tuple[Store, tuple[Note, ...]]:
     """Among nothing but calls, -9 and -999 mark missing ones."""
-    if store.calls_only or not all(are_calls(block[~np.isin(block, CODES)]) for block in blocks_of(store.finish())):
+    if store.calls_only or not all(map(are_coded_calls, blocks_of(coded := store.finish()))):
         return store, ()
-    calls, count = Store(store.finish().shape[0], "reals"), 0
-    for block in blocks_of(store.finish()):
-        count += int(np.count_nonzero(block < 0))
+    calls = Store(coded.shape[0], "reals")
+    for block in blocks_of(coded):
         calls.add(np.where(block < 0, np.nan, block))
-    return calls, (Note("variants", f"-9 or -999 is read as a missing call {count:,} times", count),)
+    return calls, coded_calls_note(blocks_of(coded))

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -125,25 +126,22 @@ def _split(numbered: Iterator[Row], separator: str, path: Path, *, quoted: bool)
 
 def _unquote(number: int, line: str, following: Iterable[str], separator: str, path: Path) -> str:
     """One row with quotes, which may go on in the following lines."""
-    text: Iterable[str] = chain([line], following)
-    if separator == BLANKS:
-        text = (each.replace("\t", " ").strip() + "\n" for each in text)
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
-    try:
-        row = next(reader)
-        # A quote that is never closed swallows the rows below it.
-        swallowed = reader.line_num > 1 and any(
-            cell.count(separator) >= max(1, len(row) - 1) and separator + " " not in cell.partition("\n")[2]
-            for cell in row
-            if "\n" in cell and separator != BLANKS
-        )
-        if not swallowed and not (reader.line_num > 1 and row[-1].endswith("\n") and separator == BLANKS):
+    used = []
+
+    def text() -> Iterator[str]:
+        for each in chain([line], following):
+            used.append(each)
+            yield each.replace("\t", " ").strip() + "\n" if separator == BLANKS else each
+
+    with suppress(csv.Error):
+        row = next(csv.reader(text(), delimiter=separator, skipinitialspace=True))
+        # A stray quote swallows whole rows, up to the next one or to the end of the file.
+        whole = sum(each.count(separator) >= len(row) - 1 for each in used if separator != BLANKS)
+        if len(used) == 1 or (whole < 2 and "".join(used).count('"') % 2 == 0):
             joined = "\t".join(row)
             if joined.count("\t") >= len(row):
                 joined = "\t".join(cell.replace("\t", " ") for cell in row)
             return joined.replace("\n", " ")
-    except csv.Error:
-        pass
     raise InputError(f"{path}, line {number}: a quote is opened and not closed. Remove or close it.")
 
 

@@ -14,10 +14,9 @@ from locuswise.io.table import Table
 from locuswise.io.text import preview, shorten
 from locuswise.study import Note
 
-FAMILY = ("FID", "ID_1", "family_id")
+FAMILY = ("FID", "ID_1")
 INDIVIDUAL = ("IID", "ID_2")
 ID_WORDS = ("sample", "samples", "sample_id", "sample_name", "ID", "individual_id", "taxa")
-_PEDIGREE = ("SID", "PAT", "MAT")
 _JOINT = "\t"  # between a family's ID and an individual's
 
 
@@ -77,7 +76,8 @@ def join_samples(
         for count, what, which in counted
         if count
     ]
-    labels = {family, individual, *map(table.find, _PEDIGREE), *_row_numbers(table)}
+    parents = [table.find("PAT"), table.find("MAT")]  # alone, MAT is more likely a temperature
+    labels = {family, individual, table.find("SID"), *(() if None in parents else parents), *_row_numbers(table)}
     columns = [column for column in range(len(table.header)) if column not in labels]
     return Sheet(table, rows, columns, tuple(notes))
 

@@ -1,7 +1,7 @@
 """Stream variants into the most compact storage that holds them, in a temporary file."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -10,12 +10,14 @@ from numpy.typing import DTypeLike, NDArray
 
 from locuswise.arrays import ByteArray, FloatArray
 from locuswise.errors import LocuswiseError
+from locuswise.io.cells import CODES
 from locuswise.io.labels import VARIANT_SCHEMA, variant_labels
 from locuswise.io.limits import check_limit
 from locuswise.matrix import DenseMatrix, Matrix, PackedMatrix
 from locuswise.matrix.dosage import DosageMatrix, quantise
 from locuswise.matrix.packed import pack
 from locuswise.parallel import slices
+from locuswise.study import Note
 
 BLOCK_ENTRIES = 1 << 19
 
@@ -33,6 +35,16 @@ def blocks_of(matrix: Matrix, dtype: DTypeLike = np.float64) -> Iterator[FloatAr
 def are_calls(values: NDArray[Any]) -> bool:
     """Whether every value is 0, 1, 2 or NaN."""
     return bool(((values == 0) | (values == 1) | (values == 2) | (values != values)).all())
+
+
+def are_coded_calls(values: NDArray[Any]) -> bool:
+    """Whether the values are calls, with -9 or -999 for missing ones."""
+    return are_calls(values[~np.isin(values, CODES)])
+
+
+def coded_calls_note(blocks: Iterable[NDArray[Any]]) -> tuple[Note, ...]:
+    count = sum(int(np.count_nonzero(block < 0)) for block in blocks)
+    return (Note("variants", f"-9 or -999 is read as a missing call {count:,} times", count),) if count else ()
 
 
 class Spool:

@@ -1,8 +1,11 @@
 """Read a whole study from its files."""
 
+import re
 from collections.abc import Sequence
 from os import PathLike as OsPathLike
 from pathlib import Path
+
+import numpy as np
 
 from locuswise.errors import InputError
 from locuswise.io.assemble import assemble, check_options
@@ -11,10 +14,11 @@ from locuswise.io.plink import companion, read_fam
 from locuswise.io.samples import Sheet, join_samples
 from locuswise.io.table import Table, read_table
 from locuswise.io.text import PathLike, as_list, preview, suffix
-from locuswise.io.variables import read_variable
+from locuswise.io.variables import Variable, read_variable
 from locuswise.study import MAX_MISSING, Note, Study
 
 Names = str | Sequence[str] | None
+_UNNAMED = re.compile(r"(PHENO|COVAR)\d+", re.IGNORECASE)  # known only once the IDs show that there is no header
 
 
 def read_study(
@@ -51,6 +55,8 @@ def read_study(
     covariate_table = tables[Path(covar)] if covar is not None else trait_table if covar_name else None
     if categorical and covariate_table is None:
         raise InputError("--categorical marks a covariate. Give the covariates with --covar or --covar-name.")
+    for table, names, option in ((trait_table, trait, "--trait"), (covariate_table, covar_name, "--covar-name")):
+        _named(table, [name for name in as_list(names) if not _UNNAMED.fullmatch(name)], option)
     hint = next((table.cells.head(1_000_000) for table in tables.values()), None)
     genotypes = read_genotypes(
         *files, sample=sample, map=map, keep=keep, extract=extract, chr=chr, dosage=dosage, sample_ids=hint
@@ -67,30 +73,31 @@ def read_study(
             unnamed="PHENO" if table is trait_table else "COVAR",
         )
 
-    marks, notes, covariates, traits = as_list(missing), list[Note](), [], None
+    marks, notes = as_list(missing), list[Note]()
+    covariates: list[Variable] = []
+    traits = None
+    one_sheet = covariate_table is trait_table
     if covariate_table is not None:
         sheet = join(covariate_table)
-        if covariate_table is trait_table and with_traits and not covar_name and not trait:
-            raise InputError(
-                f"{sheet.table.source} holds both traits and covariates. Name the covariates with --covar-name."
-            )
-        if not covar_name:
-            shared = _named(sheet.table, trait, "--trait") if covariate_table is trait_table else []
-            covariate_columns = [column for column in sheet.columns if column not in shared]
-        else:
-            covariate_columns = _named(sheet.table, covar_name, "--covar-name")
         coded = _named(sheet.table, categorical, "--categorical")
-        covariate_columns += [column for column in coded if column not in covariate_columns]
+        columns = _covariate_columns(sheet, covar_name, trait if one_sheet else None, one_sheet and with_traits)
         covariates = [
             read_variable(sheet, column, marks, role="covariate", categorical=column in coded)
-            for column in covariate_columns
+            for column in dict.fromkeys(columns + coded)
         ]
         notes += sheet.notes
     if with_traits and trait_table is not None:
         sheet = join(trait_table)
-        used = {covariate.name for covariate in covariates}
-        trait_columns = _trait_columns(sheet, trait, used, notes, from_sample_file)
-        traits = [read_variable(sheet, column, marks, role="trait") for column in trait_columns]
+        excluded = {sheet.table.find("SEX") if from_sample_file else None}
+        repeated = _covariates_among(sheet, covariates, marks, one_sheet)
+        named = _named(sheet.table, trait, "--trait")
+        if both := [sheet.table.name(column) for column in repeated if column in named]:
+            raise InputError(f"{preview(both)} is both a trait and a covariate. Name the covariates with --covar-name.")
+        if repeated and not named:
+            shown = preview((sheet.table.name(column) for column in repeated), 20)
+            notes.append(Note("traits", f"not analysed as traits, being covariates: {shown}", len(repeated)))
+        columns = named or [column for column in sheet.columns if column not in excluded and column not in repeated]
+        traits = [read_variable(sheet, column, marks, role="trait") for column in columns]
         notes += sheet.notes
     return assemble(
         genotypes,
@@ -115,15 +122,24 @@ def _sample_file(files: Sequence[Path]) -> Table:
     return read_fam(companion(files[0], *extensions))
 
 
-def _trait_columns(sheet: Sheet, trait: Names, covariates: set[str], notes: list[Note], sample_file: bool) -> list[int]:
-    table = sheet.table
-    if named := _named(table, trait, "--trait"):
-        if both := [table.name(column) for column in named if table.name(column) in covariates]:
-            raise InputError(
-                f"{preview(both)} is both a trait and a covariate. Choose the covariates with --covar-name."
-            )
-        return named
-    if both := [table.name(column) for column in sheet.columns if table.name(column) in covariates]:
-        notes.append(Note("traits", f"not analysed as traits, being covariates: {preview(both, 20)}", len(both)))
-    sex = table.find("SEX") if sample_file else None
-    return [column for column in sheet.columns if column != sex and table.name(column) not in covariates]
+def _covariate_columns(sheet: Sheet, covar_name: Names, trait: Names, holds_traits: bool) -> list[int]:
+    if covar_name:
+        return _named(sheet.table, covar_name, "--covar-name")
+    if holds_traits and not trait:
+        raise InputError(f"{sheet.table.source} holds both traits and covariates. Name the latter with --covar-name.")
+    traits = _named(sheet.table, trait, "--trait")
+    return [column for column in sheet.columns if column not in traits]
+
+
+def _covariates_among(sheet: Sheet, covariates: Sequence[Variable], marks: Sequence[str], one_sheet: bool) -> list[int]:
+    """The columns of the trait table that are covariates. Across two files, a name such as V1 does not prove it."""
+    by_name = {covariate.name: covariate for covariate in covariates}
+
+    def is_same(column: int, covariate: Variable) -> bool:
+        if one_sheet or covariate.levels is not None:
+            return True
+        values = sheet.align(sheet.table.numbers(column, marks).values)
+        return not (np.abs(values - covariate.values) > 1e-3 * np.abs(values)).any()
+
+    namesakes = ((column, by_name.get(sheet.table.name(column))) for column in sheet.columns)
+    return [column for column, covariate in namesakes if covariate and is_same(column, covariate)]

@@ -24,7 +24,7 @@ def code_trait(variable: Variable, kind: TraitType | None, *, plink_coding: bool
         values, labels = coded
     levels = _few_levels(values)
     if kind != "quantitative" and labels is None and 0 in levels and {0, 1, 2} >= set(levels):
-        if plink_coding and (2 in levels or kind is None):
+        if plink_coding and 2 in levels:
             count = int(np.count_nonzero(values == 0))
             values, levels = _without_zero(values), levels[1:]
             notes.append(Note("traits", f"{name}: 0 is read as missing in {count:,} rows, as in PLINK", count))

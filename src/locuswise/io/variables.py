@@ -41,7 +41,7 @@ def read_variable(
         return _labels(sheet, column, missing, as_typed=True)
     values, words = table.numbers(column, missing)
     if not words.any():
-        values, remarks = (values, ()) if missing else _resolve_codes(values)
+        values, remarks = (values, ()) if missing else resolve_codes(values)
         return Variable(name, sheet.align(values), None, remarks)
     cells = table.column(column)
     numbers = values[~np.isnan(values) & ~np.isin(values, CODES)]
@@ -84,7 +84,7 @@ def _spellings(labels: pl.Series) -> dict[str, str]:
     return spellings
 
 
-def _resolve_codes(values: FloatArray) -> tuple[FloatArray, tuple[tuple[str, int], ...]]:
+def resolve_codes(values: FloatArray) -> tuple[FloatArray, tuple[tuple[str, int], ...]]:
     """-9 and -999 are missing unless they lie among the other values."""
     remarks = []
     for code in CODES:

@@ -28,7 +28,7 @@ def read_vcf(path: Path, *, dosage: bool) -> Genotypes:
     with reading(path, _KIND, Exception):  # cyvcf2 raises nothing narrower
         _check_end(path)
         # An absolute path is never taken for an address to fetch.
-        file = library.VCF(str(path.absolute()), threads=min(thread_count(), 4))
+        file = library.VCF(str(path.absolute()), threads=min(thread_count(), 4) if thread_count() > 1 else None)
         names = file.samples
     samples, sites = sample_labels(path, names), Collector(path, len(names))
     ploidy = failed = with_dosages = 0

@@ -1,7 +1,8 @@
 """Keep genotypes in a form that maps at once."""
 
 import os
-import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,16 +34,22 @@ def convert_genotypes(genotypes: Genotypes, prefix: Path, *, overwrite: bool = F
     prefix = check_prefix(prefix, overwrite=overwrite)
     chosen = np.flatnonzero(genotypes.variants["note"].ne_missing(NOT_SELECTED))
     genotypes = replace(genotypes, matrix=genotypes.matrix.take(columns=chosen), variants=genotypes.variants[chosen])
+    staged = prefix.parent / f".{prefix.name}.partial" / prefix.name
     try:
-        prefix.parent.mkdir(parents=True, exist_ok=True)
-        with (
-            stage("Writing genotypes"),
-            tempfile.TemporaryDirectory(".partial", f".{prefix.name}.", prefix.parent) as folder,
-        ):
-            written = write_converted(genotypes, Path(folder) / prefix.name)
-            # The data go first and come last, so that no reader meets them beside another run's labels.
-            for extension in reversed(EXTENSIONS[1:]):
-                Path(f"{prefix}{extension}").unlink(missing_ok=True)
-            return [path.replace(prefix.parent / path.name) for path in written]
+        staged.parent.mkdir(parents=True, exist_ok=True)
+        with stage("Writing genotypes"):
+            written = write_converted(genotypes, staged)
+        # The data go first and come last, so that no reader meets them beside another run's labels.
+        _remove(prefix, reversed(EXTENSIONS[1:]))
+        return [path.replace(prefix.parent / path.name) for path in written]
     except OSError as error:
         raise InputError(f"can't write {prefix}: {error.strerror}. Choose another --out.") from error
+    finally:
+        with suppress(OSError):  # this also clears what a killed run left
+            _remove(staged, EXTENSIONS)
+            staged.parent.rmdir()
+
+
+def _remove(prefix: Path, extensions: Iterable[str]) -> None:
+    for extension in extensions:
+        Path(f"{prefix}{extension}").unlink(missing_ok=True)
