@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from locuswise.hierarchy import hierarchical_meta_test as hierarchical_meta_test
     from locuswise.hierarchy import hierarchical_test as hierarchical_test
     from locuswise.io import read_genotypes as read_genotypes
+    from locuswise.parallel import machine as machine
     from locuswise.pipeline.commands import convert as convert
     from locuswise.pipeline.commands import demo as demo
     from locuswise.pipeline.commands import hier as hier
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from locuswise.structure import pca as pca
 
 _PUBLIC = {
+    "machine": "parallel",
     "run": "pipeline.commands",
     "demo": "pipeline.commands",
     "hier": "pipeline.commands",

@@ -1,24 +1,24 @@
-"""Map a function over blocks of work on our own threads."""
+"""Map a function over blocks of work on our own threads, or on a Dask cluster."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
-from functools import cache
-from typing import TypeVar
+from functools import cache, partial
+from typing import Any, TypeVar, cast
 
 import scipy.linalg  # noqa: F401 - SciPy brings a BLAS of its own, which must be loaded to be limited
 from threadpoolctl import ThreadpoolController
 
+from locuswise import checkpoints, cluster
 from locuswise.errors import InputError
+from locuswise.memory import allowance, budget, set_budget, using_memory
 from locuswise.progress import stage
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
-
-_WORKING_BYTES = 2e9
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
@@ -47,6 +47,17 @@ def using_threads(threads: int | None) -> Iterator[None]:
         _threads.reset(token)
 
 
+@contextmanager
+def machine(*, threads: int | None = None, memory: str | float | None = None, scheduler: Any = None) -> Iterator[None]:
+    """Say what the analyses inside the block may use.
+
+    `memory` is in bytes, or text such as `"4G"`. `scheduler` is a Dask `Client`, a scheduler's address, or `"local"`
+    for one worker process for each thread.
+    """
+    with using_threads(threads), using_memory(memory), cluster.connected(scheduler, thread_count()):
+        yield
+
+
 def slices(total: int, size: int) -> list[slice]:
     """Cut `range(total)` into consecutive pieces of at most `size`."""
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
@@ -59,7 +70,7 @@ def stream_blocks(
 
     Blocks that each need `footprint` bytes run fewer at a time if they must, and then have more threads each.
     """
-    workers = min(thread_count(), len(blocks), max(1, int(_WORKING_BYTES / max(footprint, 1))))
+    workers = min(thread_count(), len(blocks), max(1, int(allowance(0.4) / max(footprint, 1))))
     with stage(label, len(blocks)) as advance:
         for result in map(function, blocks) if workers <= 1 else _threaded(function, blocks, workers):
             advance()
@@ -73,9 +84,51 @@ def map_blocks(
     return list(stream_blocks(function, blocks, label=label, footprint=footprint))
 
 
+def stream_job(
+    function: Callable[[Block], Result],
+    blocks: Sequence[Block],
+    *,
+    name: str | None = None,
+    label: str | None = None,
+    footprint: float = 0,
+) -> Iterator[Result]:
+    """`stream_blocks` for work that may leave this process: on the cluster, if one is in use.
+
+    `function` and the blocks must pickle, and it must return all that it does. With a `name`, that must be a list of
+    arrays, which is saved for resuming; the name and a block's `repr` must then tell it from all else in the run.
+    """
+    store = checkpoints.current() if name else None
+    saved = [store.load(f"{name} {block!r}") if store else None for block in blocks]
+    wanted = [block for block, arrays in zip(blocks, saved, strict=True) if arrays is None]
+    if wanted and cluster.worker_count():
+        fresh = cluster.stream(partial(_on_worker, function, budget()), wanted)
+    else:
+        fresh = stream_blocks(function, wanted, footprint=footprint)
+    with stage(label, len(blocks)) as advance, closing(cast(Generator[Result, None, None], fresh)):
+        for block in blocks:
+            if (result := cast(Result | None, saved.pop(0))) is None:
+                result = next(fresh)
+                if store:
+                    store.save(f"{name} {block!r}", cast(checkpoints.Arrays, result))
+            advance()
+            yield result
+
+
+def _on_worker(function: Callable[[Block], Result], memory: float, block: Block) -> Result:
+    """Dask runs a block on each of a worker's threads."""
+    _blas().limit(limits=1)
+    _enter(1, memory)
+    return function(block)
+
+
+def _enter(threads: int, memory: float) -> None:
+    _threads.set(threads)
+    set_budget(memory)
+
+
 def _threaded(function: Callable[[Block], Result], blocks: Sequence[Block], workers: int) -> Iterator[Result]:
     share = thread_count() // workers
-    pool = ThreadPoolExecutor(workers, initializer=_threads.set, initargs=(share,))
+    pool = ThreadPoolExecutor(workers, initializer=_enter, initargs=(share, budget()))
     pending: deque[Future[Result]] = deque()
     with _blas().limit(limits=share):
         try:
