@@ -99,6 +99,13 @@ def test_many_samples_at_any_number_of_threads(storage):
             np.testing.assert_allclose(matrix.crossprod(right * units) / units, centre(values).T @ right, atol=1e-5)
 
 
+def test_combination_of_many_variants(storage):
+    matrix, values = storage(random_calls(301, 2_051))
+    effects = np.random.default_rng(0).normal(size=(2_051, 2))
+    with using_threads(3):
+        np.testing.assert_allclose(matrix.product(effects), centre(values) @ effects, atol=1e-5)
+
+
 def test_gram_of_many_variants(storage):
     matrix, values = storage(random_calls(50, 9_001, missing=0))
     expected = centre(values) @ centre(values).T

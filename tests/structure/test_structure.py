@@ -11,7 +11,7 @@ from scipy import stats
 import locuswise as lw
 from locuswise.io import as_study
 from locuswise.simulation import simulate_genome, simulate_trait
-from locuswise.structure import adjust, grams
+from locuswise.structure import adjust, stored_grams
 from locuswise.structure.eigen import leading_eigenpairs
 from locuswise.structure.genome import split_genome
 
@@ -34,8 +34,8 @@ def test_single_precision_moves_no_statistic_by_a_hundredth(monkeypatch):
     genome = simulate_genome(800, 6000, chromosomes=4, missing=0.02, seed=1)
     y = simulate_trait(genome.genotypes, population=genome.population, seed=2).values
     exact = lw.scan(genome.genotypes, y, correction="loco").table
-    monkeypatch.setattr(grams, "_DOUBLE_PRECISION_WORK", 0)
-    monkeypatch.setattr(grams, "_CACHE_BYTES", 4e6)  # room for two of the four chromosomes
+    monkeypatch.setattr(stored_grams, "_DOUBLE_PRECISION_WORK", 0)
+    monkeypatch.setattr(stored_grams, "_CACHE_BYTES", 4e6)  # room for two of the four chromosomes
     quick = lw.scan(genome.genotypes, y, correction="loco").table
     assert 0 < ((quick["beta"] - exact["beta"]).abs() / exact["standard_error"]).max() < 0.01
 

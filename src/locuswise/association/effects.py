@@ -74,7 +74,7 @@ def logistic_effects(
     skew = np.sqrt(weight @ (1 - 2 * mean) ** 2 / weight.sum())
     error = np.maximum(z, 1) * (move * skew / 2 + move**2 / 6)
     doubtful = np.flatnonzero((error > _ONE_STEP_ERROR) | (z > SADDLEPOINT_FROM))
-    for part in slices(len(doubtful), 128):
+    for part in slices(len(doubtful), min(128, max(8, 2**21 // matrix.shape[0]))):
         chosen = doubtful[part]
         own = matrix.take(columns=chosen)
         effects.put(chosen, full_fits(null, own, score[chosen], information[chosen], stretch[chosen]))

@@ -4,17 +4,20 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from statistics import NormalDist
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from locuswise import columns as names
-from locuswise.arrays import BoolArray, FloatArray, IntArray
+from locuswise.arrays import BoolArray, ByteArray, FloatArray, IntArray
 from locuswise.association.common_null import CommonNullTest
 from locuswise.association.cpc import CpcTest
 from locuswise.association.effects import Effects
 from locuswise.display import Tables
 from locuswise.matrix import Matrix
+from locuswise.memory import allowance
 from locuswise.parallel import map_blocks, slices, thread_count
 from locuswise.stats.response import Response
 from locuswise.stats.tails import p_values
@@ -24,9 +27,9 @@ from locuswise.structure.sex import MALE
 from locuswise.study import Note
 
 VariantTest = Callable[[IntArray, Matrix, BoolArray], list[Effects]]
-MakeTest = Callable[[Adjustment, Sequence[Response], Block], VariantTest]
 
-_RESULTS_PER_PASS = 4e7  # traits × variants held at once, at about 35 bytes each
+_BYTES_PER_RESULT = 37
+_MOST_RESULT_BYTES = 1.5e9
 _CHUNK = 16384  # variants that every trait is tested on before the next are read
 
 
@@ -40,76 +43,97 @@ class TraitScan(Tables):
     notes: tuple[Note, ...]
 
 
-class _Results:
-    """One trait's results for every input variant."""
+class _Piece(NamedTuple):
+    """Results for some variants, with one row for each trait."""
 
-    def __init__(self, n_variants: int) -> None:
-        self.effects = Effects.empty(n_variants)
-        self.status = np.full(n_variants, filters.SKIPPED, np.uint8)
-        self.frequency = np.full(n_variants, np.nan)
-        self.observed = np.zeros(n_variants, np.int32)
+    beta: FloatArray
+    standard_error: FloatArray
+    log_p: FloatArray
+    frequency: FloatArray
+    observed: IntArray
+    status: ByteArray
+
+    @staticmethod
+    def empty(shape: tuple[int, ...], status: int) -> "_Piece":
+        return _Piece(*np.full((4, *shape), np.nan), np.zeros(shape, np.int32), np.full(shape, status, np.uint8))
+
+
+class _Group(NamedTuple):
+    """Traits, by their place in the batch, that have the same samples and so one test."""
+
+    traits: list[int]
+    rows: IntArray
+    test: VariantTest
 
 
 def scan_traits(adjustment: Adjustment) -> Iterator[TraitScan]:
-    """Yield each trait's scan."""
-    leave_each_out = adjustment.correction == "cpc" and adjustment.structure.n_pcs > 0
-    make_test = CpcTest if leave_each_out else CommonNullTest
+    """Yield each trait's scan. As many traits as fit in memory share a pass."""
     variants = adjustment.study.genotypes.variants
-    for batch in slices(len(adjustment.responses), max(1, int(_RESULTS_PER_PASS / len(variants)))):
-        responses = adjustment.responses[batch]
-        results = [_Results(len(variants)) for _ in responses]
-        work = partial(_scan_block, adjustment, make_test, responses, results)
-        if adjustment.correction in ("loco", "lmm"):
-            adjustment.map_blocks(work, adjustment.blocks, "Scan")
-        else:
-            for block in adjustment.merged_blocks:
-                work(block)
-        for response in responses:
-            yield _tabulate(response.name, variants, results.pop(0))
+    per_pass = allowance(0.4, _MOST_RESULT_BYTES) / (_BYTES_PER_RESULT * len(variants))
+    for batch in slices(len(adjustment.responses), max(1, int(per_pass))):
+        scanner = _Scanner(adjustment, adjustment.responses[batch])
+        name = f"scan {[response.name for response in scanner.responses]}"
+        pieces = list(adjustment.stream_job(scanner, scanner.tasks, label="Scan", name=name))
+        places = [_as_slice(scanner.blocks[block].columns[part]) for block, part in scanner.tasks]
+        for trait, response in enumerate(scanner.responses):
+            whole = _Piece.empty((len(variants),), filters.SKIPPED)
+            for place, piece in zip(places, pieces, strict=True):
+                for target, source in zip(whole, piece, strict=True):
+                    target[place] = source[trait]
+            yield _tabulate(response.name, variants, whole)
 
 
-def _scan_block(
-    adjustment: Adjustment, make_test: MakeTest, responses: Sequence[Response], results: list[_Results], block: Block
-) -> None:
-    study = adjustment.study
-    pairs = []
-    for response, result in zip(responses, results, strict=True):
-        result.status[block.columns] = filters.NO_SEX
-        if subset := adjustment.restricted(response, block):
-            pairs.append((subset, result))
-    groups = [[pairs[i] for i in members] for members in group_by_rows([subset for subset, _ in pairs])]
+def _as_slice(columns: IntArray) -> slice | IntArray:
+    """A slice is several times quicker to assign to, and in most files a block's variants are consecutive."""
+    return slice(columns[0], columns[-1] + 1) if columns[-1] - columns[0] < len(columns) else columns
 
-    def prepare(group: list[tuple[Response, _Results]]) -> tuple[IntArray, VariantTest, list[_Results]]:
-        return group[0][0].rows, make_test(adjustment, [subset for subset, _ in group], block), [r for _, r in group]
 
-    def scan_chunk(tests: list[tuple[IntArray, VariantTest, list[_Results]]], chunk: slice) -> None:
-        columns = block.columns[chunk]
-        # A slice is several times quicker to assign to, and blocks are consecutive in most files.
-        place = slice(columns[0], columns[-1] + 1) if columns[-1] - columns[0] < len(columns) else columns
-        for rows, test, own_results in tests:
-            view = study.genotypes.matrix.take(rows=rows, columns=columns)
-            status = filters.filter_variants(view, study)
-            frequency = _frequency(adjustment, block, rows, view)
-            for result, effects in zip(own_results, test(columns, view, status == filters.TESTED), strict=True):
-                outcome = np.where(np.isnan(effects.beta), filters.EXPLAINED, effects.firth * filters.FIRTH)
-                result.effects.put(place, effects)
-                result.status[place] = np.where(status == filters.TESTED, outcome, status)
-                result.frequency[place], result.observed[place] = frequency, view.moments.observed
+class _Scanner:
+    """A job of `tasks`: a whole block where each is left out in turn, and otherwise chunks that share their tests."""
 
-    chunks = slices(len(block.columns), min(_CHUNK, max(512, -(-len(block.columns) // thread_count()))))
-    # A mixed model holds an n × n matrix, so only a few are alive at a time.
-    passes = [[part] for group in groups for part in _few(group)] if adjustment.correction == "lmm" else [groups]
-    for together in passes:
-        tests = [prepare(group) for group in together]
-        map_blocks(
-            partial(scan_chunk, tests), chunks, label=None if adjustment.correction in ("loco", "lmm") else "Scan"
+    def __init__(self, adjustment: Adjustment, responses: Sequence[Response]) -> None:
+        self._adjustment, self.responses = adjustment, responses
+        whole = adjustment.correction in ("loco", "lmm")
+        self.blocks = adjustment.blocks if whole else adjustment.merged_blocks
+        # A mixed model holds n × n matrices, so only one group's are alive at a time.
+        self._one_by_one = adjustment.correction == "lmm" and not adjustment.structure.streamed
+        sizes = [len(block.columns) for block in self.blocks]
+        self.tasks = [(i, part) for i, size in enumerate(sizes) for part in slices(size, size if whole else _CHUNK)]
+        self._shared = {} if whole else {i: list(self._groups(block)) for i, block in enumerate(self.blocks)}
+
+    def __call__(self, task: tuple[int, slice]) -> list[NDArray[Any]]:
+        block = self.blocks[task[0]]
+        columns = block.columns[task[1]]
+        piece = _Piece.empty((len(self.responses), len(columns)), filters.NO_SEX)
+        groups = self._shared[task[0]] if self._shared else self._groups(block)
+        chunks = slices(len(columns), min(_CHUNK, max(512, -(-len(columns) // thread_count()))))
+        for group in groups:
+            map_blocks(partial(self._test, block, group, columns, piece), chunks)
+        return list(piece)
+
+    def _groups(self, block: Block) -> Iterator[_Group]:
+        adjustment = self._adjustment
+        each_left_out = (
+            adjustment.correction == "cpc" and adjustment.structure.n_pcs and adjustment.structure.downdate.n_pcs
         )
+        subsets = [(i, own) for i, trait in enumerate(self.responses) if (own := adjustment.restricted(trait, block))]
+        for members in group_by_rows([own for _, own in subsets]):
+            alone = [[subsets[i]] for i in members if self._one_by_one and subsets[i][1].kind == "binary"]
+            together = [subsets[i] for i in members if [subsets[i]] not in alone]
+            for group in filter(None, [together, *alone]):
+                test = (CpcTest if each_left_out else CommonNullTest)(adjustment, [own for _, own in group], block)
+                yield _Group([i for i, _ in group], group[0][1].rows, test)
 
-
-def _few(group: list[tuple[Response, _Results]]) -> list[list[tuple[Response, _Results]]]:
-    """Quantitative traits share their matrix; each binary one has its own."""
-    quantitative = [pair for pair in group if pair[0].kind == "quantitative"]
-    return [[pair] for pair in group if pair[0].kind == "binary"] + [quantitative] * bool(quantitative)
+    def _test(self, block: Block, group: _Group, columns: IntArray, piece: _Piece, chunk: slice) -> None:
+        study = self._adjustment.study
+        view = study.genotypes.matrix.take(rows=group.rows, columns=columns[chunk])
+        status = filters.filter_variants(view, study)
+        piece.frequency[group.traits, chunk] = _frequency(self._adjustment, block, group.rows, view)
+        piece.observed[group.traits, chunk] = view.moments.observed
+        for i, effects in zip(group.traits, group.test(columns[chunk], view, status == filters.TESTED), strict=True):
+            piece.beta[i, chunk], piece.standard_error[i, chunk], piece.log_p[i, chunk], firth = effects
+            outcome = np.where(np.isnan(effects.beta), filters.EXPLAINED, firth * filters.FIRTH)
+            piece.status[i, chunk] = np.where(status == filters.TESTED, outcome, status)
 
 
 def _frequency(adjustment: Adjustment, block: Block, rows: IntArray, view: Matrix) -> FloatArray:
@@ -122,8 +146,8 @@ def _frequency(adjustment: Adjustment, block: Block, rows: IntArray, view: Matri
     return copies / np.where(chromosomes > 0, chromosomes, np.nan)
 
 
-def _tabulate(trait: str, variants: pl.DataFrame, results: _Results) -> TraitScan:
-    beta, standard_error, log_p, _ = results.effects
+def _tabulate(trait: str, variants: pl.DataFrame, results: _Piece) -> TraitScan:
+    beta, standard_error, log_p = results[:3]
     numbers = {
         "beta": beta,
         "standard_error": standard_error,

@@ -1,17 +1,18 @@
-"""X'R and Gram matrices of 2-bit calls by 8-bit dot products, which run four times as fast as single precision."""
+"""X'R, XV and Gram matrices of 2-bit calls by 8-bit dot products, which run four times as fast as single precision."""
 
 from functools import cache, partial
 
 import numpy as np
 
-from locuswise.arrays import ByteArray, FloatArray, IntArray
+from locuswise.arrays import BoolArray, ByteArray, FloatArray, IntArray
 from locuswise.matrix import packed_kernels as kernels
 from locuswise.matrix.packed_kernels import LIMBS, PANEL, WIDE, FixedPoint
 from locuswise.matrix.simd import LANES
-from locuswise.parallel import map_blocks, slices
+from locuswise.parallel import map_blocks, slices, thread_count
 
 _CHUNK_WORDS = 192  # of 32 samples: a batch of unpacked variants and a panel then stay in a core's own cache
 _FEWEST_TILED = 10  # columns in the last panel; fewer are quicker one at a time
+_COMBINATION_DEPTH = 1024  # variants per update of XV
 _GRAM_DEPTH = 4096  # variants per update of the n × n matrix; sums stay far below 2³¹
 _OCTAVE = (2500, 5000)  # the products of two byte factors lie within 0.2% of each other here
 
@@ -25,7 +26,7 @@ def sum_over_samples(
     summed exactly.
     """
     width = right.shape[1]
-    units = np.maximum(np.abs(right).max(axis=0), 1e-290) / 2**30
+    units = _units(right)
     out = np.zeros((len(columns), width))
     tasks = slices(len(columns), 64 * max(4, 1536 // max(width, PANEL)))
 
@@ -43,14 +44,52 @@ def _fixed_point(first_byte: int, mask: IntArray, integers: FloatArray, units: F
     values = np.zeros((n + 1, -(-width // PANEL) * PANEL))
     values[:n, :width] = integers
     n_tiled = (width + PANEL - _FEWEST_TILED) // PANEL * PANEL
-    # Adding and flipping the top bits makes each byte a signed digit.
-    digits = ((values[:n].astype(np.int32) + 0x808080) ^ 0x808080)[:, :, None].view(np.uint8)
+    digits = _digits(values[:n])
     tiled = digits[:, :n_tiled].reshape(n // 16, 4, 4, n_tiled // 4, LANES).transpose(3, 2, 0, 4, 1)
     single = digits[:, n_tiled:width].reshape(n // 256, 64, 4, max(width - n_tiled, 0), LIMBS).transpose(3, 0, 2, 4, 1)
     values[n] = values[:n].sum(axis=0)
     values[:, :width] *= units
     panels = values.reshape(n + 1, -1, PANEL).transpose(1, 0, 2).copy()
     return FixedPoint(first_byte, mask, _as_words(tiled), _as_words(single), panels, units)
+
+
+def sum_over_variants(
+    data: ByteArray, columns: IntArray, mask: IntArray, right: FloatArray, fill: FloatArray, incomplete: BoolArray
+) -> FloatArray:
+    """`Σ_j copies_ij · right_j` for the 32 samples of each word of `mask`, with `fill[j]` copies where it is missing."""
+    units, width = _units(right), right.shape[1]
+    out = np.zeros((32 * len(mask), width))
+    copies = np.full((1, _COMBINATION_DEPTH), 0x010002, np.uint32)
+
+    def digits(part: slice) -> IntArray:
+        integers = np.zeros((-((part.start - part.stop) // 4) * 4, -(-width // PANEL) * PANEL))
+        integers[: part.stop - part.start, :width] = np.rint(right[part] / units)
+        return _as_words(_digits(integers).reshape(len(integers) // 4, 4, -1, LANES).transpose(2, 0, 3, 1))
+
+    def add(words: slice) -> None:
+        own, first_byte = out[32 * words.start : 32 * words.stop], 8 * words.start
+        calls = _aligned((1, len(own) // LANES, _COMBINATION_DEPTH // 4 + 1, LANES))
+        for part, own_limbs in zip(parts, limbs, strict=True):
+            kernels.interleave(data, padded[part.start : part.stop + -part.stop % 4], first_byte, copies, 0, calls)
+            kernels.add_combination(calls, -((part.start - part.stop) // 4), own_limbs, units, own)
+        if len(filled):
+            kernels.add_where_missing(data, columns[incomplete], first_byte, mask[words], filled, own)
+
+    parts, padded = slices(len(columns), _COMBINATION_DEPTH), np.pad(columns, (0, -len(columns) % 4))
+    limbs, filled = map_blocks(digits, parts), np.ascontiguousarray(right[incomplete] * fill[incomplete, None])
+    tasks = thread_count() * -(-len(mask) // (thread_count() * 128))
+    map_blocks(add, slices(len(mask), -(-len(mask) // tasks)))
+    return out
+
+
+def _units(right: FloatArray) -> FloatArray:
+    """What 1 stands for in each column's fixed-point form."""
+    return np.maximum(np.maximum(right.max(axis=0), -right.min(axis=0)), 1e-290) / 2**30
+
+
+def _digits(integers: FloatArray) -> ByteArray:
+    """Four signed bytes along a new last axis. Adding and then flipping the top bits does the carrying."""
+    return ((integers.astype(np.int32) + 0x808080) ^ 0x808080)[:, :, None].view(np.uint8)
 
 
 def _as_words(digits: ByteArray) -> IntArray:
@@ -93,7 +132,7 @@ def _add_variants(
     data: ByteArray, columns: IntArray, tables: IntArray, scale: float, sides: IntArray, out: FloatArray
 ) -> None:
     def lay_out(part: slice) -> None:
-        kernels.interleave(data, columns[part], tables[:, part].copy(), part.start // 4, sides)
+        kernels.interleave(data, columns[part], 0, tables[:, part].copy(), part.start // 4, sides)
 
     map_blocks(lay_out, slices(len(columns), 512))
     add = partial(kernels.add_gram, sides, len(columns) // 4, scale)

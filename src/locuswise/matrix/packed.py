@@ -15,6 +15,7 @@ from locuswise.matrix.tiled import TiledMatrix
 from locuswise.parallel import map_blocks, slices
 
 _BYTE_DOT_PRODUCT = has_byte_dot_product()
+_FEWEST_FOR_BYTES = 256  # variants in a combination
 _COPIES = np.array([2, np.nan, 1, 0])
 _NO_ROWS = np.empty(0, np.intp)
 
@@ -65,6 +66,17 @@ class PackedMatrix(TiledMatrix):
             return super().weighted_squares(weights)
         mean = self.moments.mean
         return self._sum_over_samples(weights, mean**2, -2 * self._unit * mean, np.full_like(mean, self._unit**2))
+
+    def product(self, right: FloatArray) -> FloatArray:
+        used = np.flatnonzero(right.any(axis=1))
+        if len(used) < _FEWEST_FOR_BYTES or not self._bytes_pay_off():
+            return super().product(right)
+        observed, mean, _ = (field[used] for field in self.moments)
+        right = right[used]
+        operands = (self._unit * right, mean / self._unit, observed < self.shape[0])
+        sums = byte_products.sum_over_variants(self._data, self._columns[used], self._mask(), *operands)
+        sums = sums[: self._n_stored] if self._rows is None else sums[self._rows]
+        return sums - sums.mean(axis=0)
 
     def gram(self, weights: FloatArray, dtype: DTypeLike = np.float64) -> FloatArray:
         # The byte kernel covers every stored sample, and is about four times as fast as BLAS.

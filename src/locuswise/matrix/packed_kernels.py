@@ -114,6 +114,13 @@ def _list_missing(words: IntArray, mask: IntArray, out: IntArray, count: int) ->
 
 
 @kernel
+def _joined(sums: IntArray, column: int) -> int:
+    """A column's total, from those of its four limbs."""
+    at = LIMBS * column
+    return int(sums[at] + (sums[at + 1] << 8) + (sums[at + 2] << 16) + (sums[at + 3] << 24))
+
+
+@kernel
 def add_products(data: ByteArray, columns: IntArray, factors: FloatArray, right: FixedPoint, out: FloatArray) -> None:
     """`out[j] += Σ_i (Σ_power factors[j, power] · copies_ij ^ power) · R_i`, over j's observed samples in `right`."""
     first_byte, mask, tiled, single, values, units = right
@@ -155,30 +162,60 @@ def add_products(data: ByteArray, columns: IntArray, factors: FloatArray, right:
                     for j in range(start + top, start + min(top + TILE_ROWS, size)):
                         sums, target = tile[j - start - top], out[j, first : min(first + PANEL, n_tiled)]
                         for c in range(len(target)):
-                            total = sums[4 * c] + (sums[4 * c + 1] << 8) + (sums[4 * c + 2] << 16)
-                            target[c] += factors[j, power] * units[first + c] * (total + (sums[4 * c + 3] << 24))
+                            target[c] += factors[j, power] * units[first + c] * _joined(sums, c)
 
 
 @kernel
-def interleave(data: ByteArray, columns: IntArray, tables: IntArray, first_step: int, out: IntArray) -> None:
-    """Lay variants out for `add_gram`: `out[side, panel of 16 samples, step of 4 variants, sample]` holds four bytes.
+def interleave(
+    data: ByteArray, columns: IntArray, first_byte: int, tables: IntArray, first_step: int, out: IntArray
+) -> None:
+    """Lay variants out for `dot_tile`: `out[side, panel of 16 samples, step of 4 variants, sample]` holds four bytes.
 
     `tables[side, j]` holds the byte for each code of variant j. The variants come in fours.
     """
-    panels, depth = out.shape[1], out.shape[2]
+    sides, panels, depth = out.shape[:3]
     words = np.zeros((_BATCH, panels), np.uint32)
     rows = words.view(np.uint8)
     for start in range(0, len(columns), _BATCH):
         size = min(_BATCH, len(columns) - start)
         for j in range(size):
-            _copy_row(data[columns[start + j]], rows[j])
-        for side in range(2):
+            _copy_row(data[columns[start + j]][first_byte : first_byte + 4 * panels], rows[j])
+        for side in range(sides):
             table = tables[side, start:]
             for w in range(panels):
                 for j in range(0, size, 4):
                     at = ((side * panels + w) * depth + first_step + (start + j) // 4) * LANES
                     four = (words[j, w], words[j + 1, w], words[j + 2, w], words[j + 3, w])
                     store_interleaved(out, at, four, (table[j], table[j + 1], table[j + 2], table[j + 3]))
+
+
+@kernel
+def add_combination(calls: IntArray, steps: int, limbs: IntArray, units: FloatArray, out: FloatArray) -> None:
+    """`out += calls · V`, for one side of `interleave`. V is `limbs[vector of four columns, step]`, worth `units`."""
+    panel, tile = calls.shape[2] * LANES, np.empty((TILE_ROWS, WIDE), np.int32)
+    for top in range(0, len(out), TILE_ROWS):
+        left_at = (top // LANES * panel + top % LANES, 1, LANES)
+        for first in range(0, out.shape[1], PANEL):
+            dot_tile(tile, calls, left_at, limbs, (first * LIMBS * steps, steps * LANES), steps)
+            for r in range(min(TILE_ROWS, len(out) - top)):
+                sums, target = tile[r], out[top + r, first : first + PANEL]
+                for c in range(len(target)):
+                    target[c] += units[first + c] * _joined(sums, c)
+
+
+@kernel
+def add_where_missing(
+    data: ByteArray, columns: IntArray, first_byte: int, mask: IntArray, values: FloatArray, out: FloatArray
+) -> None:
+    """`out[i] += values[j]` for every missing call among the samples of `mask`, which start at `first_byte`."""
+    words, missing = np.zeros(len(mask), np.uint64), np.empty(32 * len(mask), np.uint32)
+    row = words.view(np.uint8)
+    for j in range(len(columns)):
+        _copy_row(data[columns[j]][first_byte : first_byte + len(row)], row)
+        for entry in range(_list_missing(words, mask, missing, np.int64(0))):
+            target = out[missing[entry]]
+            for c in range(len(target)):
+                target[c] += values[j, c]
 
 
 @kernel

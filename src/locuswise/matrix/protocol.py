@@ -55,7 +55,7 @@ class Matrix(Protocol):
         """(X ∘ X)'W, p × m, for W of n × m."""
 
     def product(self, right: FloatArray) -> FloatArray:
-        """XV, n × m, for V of p × m."""
+        """XV, n × m, for V of p × m, which may be rounded likewise."""
 
     def gram(self, weights: FloatArray, dtype: DTypeLike = np.float64) -> FloatArray:
         """X diag(weights) X', n × n, for p weights that are not negative.

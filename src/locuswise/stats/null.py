@@ -1,6 +1,7 @@
 """A trait fitted without the variant under test: linear or logistic, with or without a random effect."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from locuswise.study import TraitType
 
 SADDLEPOINT_FROM = 2.0  # nearer the centre than this many standard deviations, the normal tail is as good
 
-_RATIOS = {"quantitative": (1e-3, 1e3), "binary": (1e-2, 50.0)}
+RATIO_BOUNDS = {"quantitative": (1e-3, 1e3), "binary": (1e-2, 50.0)}
 _CLOSE_ENOUGH = 0.05  # standard errors of the variance ratio
 
 
@@ -35,6 +36,7 @@ class NullModel:
     ratio: float = 0.0
     cases: FloatArray | None = field(default=None, repr=False)
     predictor: FloatArray | None = field(default=None, repr=False)
+    known_squares: float | None = None
 
     @classmethod
     def whitened(cls, values: FloatArray, design: FloatArray, whitening: Whitening, ratio: float = 0.0) -> Self:
@@ -53,6 +55,11 @@ class NullModel:
         return self.basis.shape[0] - self.basis.shape[1]
 
     @property
+    def residual_squares(self) -> float:
+        """y'Py. A model that only approximates the whitening knows it better than its residual does."""
+        return float(self.residual @ self.residual) if self.known_squares is None else self.known_squares
+
+    @property
     def heritability(self) -> float:
         """h in σ²(hK + (1 − h)I)."""
         return self.ratio / (1 + self.ratio)
@@ -63,9 +70,13 @@ class NullModel:
 
     def directions(self, whitened: FloatArray) -> FloatArray:
         """For a binary trait: how the linear predictor moves per unit effect of each row of `whitened`."""
-        assert self.whitening.before is not None
-        unrotated = replace(self.whitening, before=1 / self.whitening.before).transpose(whitened.T)
-        return np.ascontiguousarray(unrotated.T, np.float32)
+        return np.ascontiguousarray(self._to_directions.transpose(whitened.T).T, np.float32)
+
+    @cached_property
+    def _to_directions(self) -> Whitening:
+        """Its transpose gives W⁻¹Px."""
+        assert self.whitening.before is not None and self.predictor is not None
+        return replace(self.whitening, before=self.whitening.before / mean_and_weight(self.predictor)[1])
 
     def score_log_p(self, whitened: FloatArray, scores: FloatArray, information: FloatArray) -> FloatArray:
         """For a binary trait: log p of the score test of each row of `whitened`, by saddlepoint in the tails."""
@@ -110,7 +121,7 @@ def fit_null(
             if start.predictor is not None and len(start.predictor) == len(values):
                 predictor = start.predictor
             return _fit_logistic_mixed(values, design, predictor, kinship, start.ratio)
-        working, roots = _working_response(values, predictor)
+        working, roots = working_response(values, predictor)
         return replace(NullModel.whitened(working, design, Whitening(roots)), cases=values, predictor=predictor)
     before = None if weights is None else np.sqrt(weights)
     if kinship is not None:
@@ -118,7 +129,7 @@ def fit_null(
     return NullModel.whitened(values, design, Whitening(before))
 
 
-def _working_response(cases: FloatArray, predictor: FloatArray) -> tuple[FloatArray, FloatArray]:
+def working_response(cases: FloatArray, predictor: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The response of a weighted least-squares step from `predictor`, and the roots of its weights."""
     mean, weight = mean_and_weight(predictor)
     return predictor + (cases - mean) / weight, np.sqrt(weight)
@@ -130,7 +141,7 @@ def _fit_linear_mixed(
     """Newton's method in h = τ / (1 + τ), inside a shrinking bracket."""
     both = np.column_stack([design, residualise(values, design)])  # a large mean would cost single precision its digits
     both = Whitening(before, kinship.eigenvectors, np.ones(len(both))).apply(both)
-    smallest, largest = (bound / (1 + bound) for bound in _RATIOS["quantitative"])
+    smallest, largest = (bound / (1 + bound) for bound in RATIO_BOUNDS["quantitative"])
     low, high, share = 0.0, 1.0, float(np.clip(ratio / (1 + ratio), smallest, largest))
     for _ in range(100):
         ratio = share / (1 - share)
@@ -150,10 +161,10 @@ def _fit_logistic_mixed(
     cases: FloatArray, design: FloatArray, predictor: FloatArray, kinship: Kinship, ratio: float
 ) -> NullModel:
     """Penalised quasi-likelihood: each factorisation updates both the linear predictor and τ."""
-    smallest, largest = _RATIOS["binary"]
+    smallest, largest = RATIO_BOUNDS["binary"]
     ratio, limit, last_step = float(np.clip(ratio, smallest, largest)), np.log(4), 0.0
     for _ in range(200):
-        working, roots = _working_response(cases, predictor)
+        working, roots = working_response(cases, predictor)
         factors = roots.astype(kinship.matrix.dtype)
         whitening, trace = Kinship(kinship.matrix * factors * factors[:, None]).whitening(ratio)
         model = NullModel.whitened(working, design, replace(whitening, before=roots), ratio)

@@ -1,15 +1,18 @@
 """What every test of a study adjusts for: the chosen correction, each trait as it is tested, and its null models."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self, TypeVar, get_args
 
 import numpy as np
 
+from locuswise import memory
 from locuswise.arrays import BoolArray, FloatArray, IntArray
+from locuswise.checkpoints import remembered
 from locuswise.errors import InputError
-from locuswise.parallel import map_blocks
+from locuswise.parallel import map_blocks, stream_job
+from locuswise.progress import stage
 from locuswise.stats.linear import orthonormal_basis, residualise
 from locuswise.stats.logistic import fit_logistic
 from locuswise.stats.null import NullModel, Start, fit_null
@@ -17,16 +20,17 @@ from locuswise.stats.response import Response, stabilise
 from locuswise.stats.whitening import Kinship
 from locuswise.structure.filters import TESTED, filter_variants
 from locuswise.structure.genome import Block, merge
-from locuswise.structure.population import Scale, Structure
+from locuswise.structure.population import RELATED, Scale, Structure
 from locuswise.structure.sex import FEMALE, MALE, UNKNOWN, has_sex_covariate, sample_sex
+from locuswise.structure.streamed_grams import StreamedGrams
+from locuswise.structure.streamed_mixed import Setting, Solution, StreamedMixedModel, calibrated_null
 from locuswise.study import Note, Study, Trait
 
 Correction = Literal["auto", "loco", "cpc", "psc", "lmm", "none"]
 Transform = Literal["auto", "none"]
 
+Task = TypeVar("Task")
 Result = TypeVar("Result")
-
-RELATED = 1.02  # the inflation left after PCs, above which `auto` takes the mixed model
 
 _FEWEST_DOF = 3
 _TRAITS_TO_SHARE_EIGENVECTORS = 4
@@ -52,6 +56,7 @@ def adjust(
         raise InputError(f"--pcs must be at least 0, not {n_pcs}.")
     leave_out = correction in ("auto", "loco", "lmm")
     structure = Structure(study, n_pcs=0 if correction == "none" else n_pcs, scale=scale, leave_out=leave_out)
+    _require_memory(study, structure, leave_out)
     if correction == "loco" and not structure.has_map:
         raise InputError(
             "--correction loco needs variants on at least two autosomes.\nGive a --map, or use --correction auto."
@@ -70,6 +75,16 @@ def adjust(
     else:
         correction, reason = "cpc", left + "so they are enough; with no map, each variant is left out of them in turn."
     return Adjustment(study, structure, correction, reason, inflation, transform)
+
+
+def _require_memory(study: Study, structure: Structure, leave_out: bool) -> None:
+    """From the largest arrays that are alive together: labels and results, Krylov vectors, and each block's design."""
+    n, p = study.genotypes.matrix.shape
+    k, q = structure.n_pcs, study.covariates.shape[1]
+    numbers = len(study.traits) * 4 + 8 * (q + k)
+    if structure.streamed and (k or leave_out):
+        numbers += max(16 * (k + 24), leave_out * len(structure.blocks) * (3 * k + 2 * q + 14))
+    memory.require(300 * p + 8 * n * numbers, f"a study of {n:,} samples and {p:,} variants")
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,13 +166,27 @@ class Adjustment:
 
     def map_blocks(self, function: Callable[[Block], Result], blocks: Sequence[Block], label: str) -> list[Result]:
         """`parallel.map_blocks` for work that fits null models, with what the blocks share computed first."""
-        footprint = 0.0
+        return map_blocks(function, blocks, label=label, footprint=self._prepare())
+
+    def stream_job(
+        self, function: Callable[[Task], Result], tasks: Sequence[Task], *, label: str, name: str | None = None
+    ) -> Iterator[Result]:
+        """`parallel.stream_job` likewise. A `Block` does not keep its identity when pickled, so pass its index."""
+        name = name and f"{name} {self.correction} {self.structure.name}"
+        return stream_job(function, tasks, name=name, label=label, footprint=self._prepare())
+
+    def _prepare(self) -> float:
+        """Returns the bytes that a block's work needs."""
+        n, mixed = len(self.study.covariates), self.correction == "lmm"
         _ = self.responses, self.study.genotypes.matrix.moments
-        if self.correction in ("loco", "lmm"):
-            self.structure.prepare()
-        if self.correction == "lmm":
-            _, footprint = self._whole_genome_fits, 24 * len(self.study.covariates) ** 2
-        return map_blocks(function, blocks, label=label, footprint=footprint)
+        if self.correction == "cpc" and self.structure.n_pcs:
+            _ = self.structure.downdate
+        if mixed or self.correction == "loco":
+            self.structure.prepare(kinship=mixed)
+        if mixed:
+            _ = self._solutions if self.structure.streamed else self._whole_genome_fits
+            self._last_kinship.clear()
+        return 20 * n * n if mixed and not self.structure.streamed else 2000 * n
 
     def null(self, response: Response, block: Block | None = None, extra: FloatArray | None = None) -> NullModel:
         """The null model of a trait, as `restricted` gives it for `block`. `extra` covariates have its rows."""
@@ -171,6 +200,13 @@ class Adjustment:
     ) -> list[NullModel]:
         """`null` for several traits. Those with the same samples share what they can, so this is quicker."""
         extras = extras or [None] * len(responses)
+        if self.correction == "lmm" and self.structure.streamed:
+            place, models = 0 if block is None else 1 + self.blocks.index(block), []
+            for response, extra in zip(responses, extras, strict=True):
+                design = self.design(response.rows, block)
+                design = design if extra is None else np.column_stack([design, extra])
+                models.append(calibrated_null(response, design, self._solutions[response.name][place]))
+            return models
         starts = self._whole_genome_fits if self.correction == "lmm" else {}
         return self._fit(responses, block, extras, starts)
 
@@ -220,6 +256,30 @@ class Adjustment:
     def sex(self) -> IntArray:
         """`sex.MALE`, `FEMALE` or `UNKNOWN` for each sample."""
         return sample_sex(self.study.genotypes, {block.kind: block.columns for block in self.blocks})
+
+    @cached_property
+    def _solutions(self) -> dict[str, dict[int, Solution]]:
+        """Each trait's streamed mixed model: at 0 with all variants, and at 1 + i without block i."""
+        return {response.name: self._solve(response) for response in self.responses}
+
+    def _solve(self, response: Response) -> dict[int, Solution]:
+        grams, testable = self.structure.standardised, self.testable(response)
+        assert isinstance(grams, StreamedGrams)
+        blocks = dict(enumerate([None, *self.blocks]))
+        subsets = {place: subset for place, block in blocks.items() if (subset := self.restricted(response, block))}
+
+        def setting(block: Block | None, subset: Response) -> Setting:
+            columns = np.empty(0, np.intp) if block is None else block.columns[testable[block.columns]]
+            return Setting(subset, self.design(subset.rows, block), self.structure.kinship_factors(block), columns)
+
+        def fit() -> list[FloatArray]:
+            settings = [setting(blocks[place], subset) for place, subset in subsets.items()]
+            with stage(f"Mixed model of {response.name}") as advance:
+                solutions = StreamedMixedModel(grams, advance).fit(settings)
+            return [np.r_[ratio, calibration, fitted] for ratio, calibration, fitted in solutions]
+
+        saved = remembered(f"mixed model {self.structure.name} {response.name}", fit)
+        return {place: Solution(own[0], own[1], own[2:]) for place, own in zip(subsets, saved, strict=True)}
 
     @cached_property
     def _last_kinship(self) -> dict[str, tuple[Block | None, IntArray, Kinship]]:

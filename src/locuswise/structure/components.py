@@ -11,8 +11,8 @@ from locuswise.display import Tables
 from locuswise.errors import InputError
 from locuswise.io import as_study
 from locuswise.parallel import using_threads
-from locuswise.structure.adjustment import RELATED, adjust
-from locuswise.structure.population import Scale, Structure
+from locuswise.structure.adjustment import adjust
+from locuswise.structure.population import RELATED, Scale, Structure
 from locuswise.study import MAX_MISSING, Study
 
 
@@ -69,7 +69,7 @@ def components(study: Study, structure: Structure, relatedness: FloatArray | Non
     eigenvalues = {
         "pc": np.arange(1, len(values) + 1),
         "eigenvalue": values / structure.used.sum(),
-        "variance_explained": values / structure.grams.trace,
+        "variance_explained": values / structure.grams.traces.sum(),
         "relatedness": relatedness[1:],
     }
     enough = np.flatnonzero(relatedness <= RELATED)

@@ -13,8 +13,10 @@ from locuswise.structure.grams import Grams
 _EXACT_UP_TO = 800  # samples
 
 
-def exact_pairs(n: int, p: int, n_pcs: int) -> int:
+def exact_pairs(n: int, p: int, n_pcs: int, streamed: bool = False) -> int:
     """How many eigenpairs keep CPC within 0.01 standard errors of exact."""
+    if streamed:  # a variant then has too little of each PC for the rest of the spectrum to matter
+        return 4 * n_pcs + 20
     return n if n <= _EXACT_UP_TO else min(n, 4 * n_pcs + 20 + n * n // p)
 
 
@@ -34,15 +36,11 @@ class Downdate:
 
     def __init__(self, grams: Grams, pairs: Spectrum, wanted: int, n_pcs: int) -> None:
         """The first `wanted` of `pairs` are kept."""
-        self._grams, total = grams, grams.total
-        n = len(total)
-        values, self.vectors = pairs.leading(wanted)
+        self._grams, n = grams, grams.matrix.shape[0]
+        values, self.vectors = leading = pairs.leading(wanted)
         self.n_pcs = min(n_pcs, len(values) - 1)
-        rest = grams.trace - values.sum()
         self.exact = wanted == n or len(values) < wanted
-        # The mean of the other eigenvalues, each weighted by how much of the columns lies along it.
-        squares = sum(float(np.dot(row, row)) for row in total) - values @ values
-        last = 0.0 if self.exact else np.clip(squares / rest, rest / (n - len(values)), values[-1])
+        last = 0.0 if self.exact else np.clip(grams.mean_of_rest(leading), 0, values[-1])
         # Ties are parted by less than their rounding error.
         self.poles = np.append(values, last) - 4e-15 * values[0] * np.arange(len(values) + 1)
 

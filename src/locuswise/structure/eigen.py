@@ -13,6 +13,7 @@ SPARE = 22  # vectors iterated beyond those wanted: convergence depends on the g
 
 _TOLERANCE = 1e-3  # bounds each vector's angle to the true leading subspace
 _BLOCKS_BEFORE_RESTART = 10
+_BULK = 1.2  # times the last eigenvalue of the block
 
 
 class Spectrum(NamedTuple):
@@ -41,8 +42,14 @@ def leading_eigenpairs(matrix: FloatArray, count: int, start: FloatArray | None 
     return Spectrum(values, vectors.T)
 
 
-def block_lanczos(multiply: Callable[[FloatArray], FloatArray], start: FloatArray, count: int) -> Spectrum:
-    """Thick-restart block Lanczos with full reorthogonalisation. `multiply` maps vectors, one in each row."""
+def block_lanczos(
+    multiply: Callable[[FloatArray], FloatArray], start: FloatArray, count: int, *, rough: bool = False
+) -> Spectrum:
+    """Thick-restart block Lanczos with full reorthogonalisation. `multiply` maps vectors, one in each row.
+
+    `rough` is for dear products. It stops at the first restart if the pairs that are still moving lie in the bulk of
+    the spectrum, where they are noise that no correction depends on.
+    """
     n, width = start.shape
     capacity = _BLOCKS_BEFORE_RESTART * width
     basis, images = np.empty((2, capacity, n), start.dtype)
@@ -54,12 +61,13 @@ def block_lanczos(multiply: Callable[[FloatArray], FloatArray], start: FloatArra
         basis[new], images[new] = block, multiply(block)
         projected[new, :size] = images[new] @ basis[:size].T
         block = _orthonormal_rows(images[new] - projected[new, :size] @ basis[:size], basis[:size], rng)
-        if size < capacity and step % 4:
+        if size < capacity and step % (2 if rough else 4):
             continue
         values, mixing = symmetric_eigen(projected[:size, :size])
         residuals = mixing[:count] @ images[:size] - values[:count, None] * (mixing[:count] @ basis[:size])
         allowed = _TOLERANCE * (values[:count] - values[width - 1]) + 30 * np.finfo(start.dtype).eps * values[0]
-        if np.all(np.linalg.norm(residuals, axis=1) <= allowed):
+        in_bulk = (rough and size == capacity) & (values[:count] < _BULK * values[width - 1])
+        if np.all((np.linalg.norm(residuals, axis=1) <= allowed * (10 if rough else 1)) | in_bulk):
             return Spectrum(values[:width], (mixing[:width] @ basis[:size]).T)
         if size == capacity:
             size = 2 * width

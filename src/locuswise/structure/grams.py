@@ -1,80 +1,48 @@
-"""The samples' Gram matrix XX', in all and without each block of variants."""
+"""The samples' Gram matrix XX' of weighted columns, in all and without each part of the genome."""
 
+from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from locuswise.arrays import FloatArray, IntArray
 from locuswise.matrix import Matrix
-from locuswise.parallel import slices
-from locuswise.progress import stage
-
-_DOUBLE_PRECISION_WORK = 4e9  # n²p up to which double precision costs no noticeable time
-_CACHE_BYTES = 600e6  # for the parts' own matrices; the rest are computed again when they are left out
-_STRIP = 256
+from locuswise.structure.eigen import Spectrum
 
 
-class Grams:
+class Halves(NamedTuple):
+    """Of the Gram matrices K₁ and K₂ of alternate parts: each times a basis, and tr(K₁K₂)."""
+
+    images: FloatArray
+    overlap: float
+
+
+class Grams(ABC):
     """`Σ_j weights_j x_j x_j'` over `parts`, which are disjoint sets of columns. With `raw`, x is not centred."""
 
-    def __init__(self, matrix: Matrix, weights: FloatArray, parts: list[IntArray], *, raw: bool, keep: bool) -> None:
-        """`keep` says that parts will be left out, so that their matrices are worth keeping."""
-        self.matrix, self.weights, self.raw = matrix, weights, raw
-        self._parts, self._keep = parts, keep
-        n, p = matrix.shape
-        self._dtype = np.float64 if raw or n * n * p <= _DOUBLE_PRECISION_WORK else np.float32
-        self._kept: dict[int, list[FloatArray]] = {}
-
-    @property
-    def total(self) -> FloatArray:
-        """Read-only."""
-        return self._sums[0]
-
-    @property
-    def half(self) -> FloatArray:
-        """The sum over every other part. Read-only."""
-        return self._sums[1]
-
-    @property
-    def trace(self) -> float:
-        return float(np.trace(self.total, dtype=np.float64))
-
-    def without(self, part: int) -> FloatArray:
-        """A new matrix."""
-        total = self.total
-        if part not in self._kept:
-            own = self._of(self._parts[part])
-            return np.subtract(total, own, out=own)
-        rest = np.empty_like(total)
-        for rows, strip in zip(slices(len(total), _STRIP), self._kept[part], strict=True):
-            np.subtract(total[rows, : rows.stop], strip, out=rest[rows, : rows.stop])
-            for columns in slices(rows.start, _STRIP):
-                rest[columns, rows] = rest[rows, columns].T
-        return rest
+    def __init__(self, matrix: Matrix, weights: FloatArray, parts: list[IntArray], *, raw: bool) -> None:
+        self.matrix, self.weights, self.parts, self.raw = matrix, weights, parts, raw
 
     @cached_property
-    def _sums(self) -> tuple[FloatArray, FloatArray]:
-        n = self.matrix.shape[0]
-        sums = [np.zeros((n, n), self._dtype) for _ in range(2)]
-        room = int(_CACHE_BYTES / (sums[0].nbytes * (n + _STRIP) / (2 * n))) if self._keep else 0
-        largest = np.argsort([-len(columns) for columns in self._parts], kind="stable")[:room]
-        with stage("Kinship", len(self._parts)) as advance:
-            for part, columns in enumerate(self._parts):
-                own = self._of(columns)
-                sums[part % 2] += own
-                if part in largest:
-                    self._kept[part] = [own[rows, : rows.stop].copy() for rows in slices(n, _STRIP)]
-                advance()
-        sums[0] += sums[1]
-        for matrix in sums:
-            matrix.flags.writeable = False
-        return sums[0], sums[1]
+    def traces(self) -> FloatArray:
+        """Of each part."""
+        _, mean, squares = self.matrix.moments
+        shares = self.weights * (squares + self.raw * self.matrix.shape[0] * mean**2)
+        return np.array([shares[columns].sum() for columns in self.parts])
 
-    def _of(self, columns: IntArray) -> FloatArray:
-        matrix, weights = self.matrix.take(columns=columns), self.weights[columns]
-        gram = matrix.gram(weights, self._dtype)
-        if self.raw:
-            mean = matrix.moments.mean
-            shift = matrix.product((weights * mean)[:, None]) + weights @ mean**2 / 2
-            gram += shift + shift.T
-        return gram
+    @abstractmethod
+    def leading(self, count: int, width: int = 0) -> Spectrum:
+        """At least `count` eigenpairs, and then rougher ones. Asking for a `width` of those asks for full accuracy."""
+
+    @abstractmethod
+    def leading_without(self, parts: list[int], count: int, start: Spectrum) -> list[FloatArray]:
+        """`count` leading eigenvectors without each of `parts`, given the result of `leading`."""
+
+    @abstractmethod
+    def halves(self, basis: FloatArray, threshold: float) -> Halves:
+        """An estimate of the overlap need only tell on which side of `threshold` `Structure.relatedness` lies."""
+
+    @abstractmethod
+    def mean_of_rest(self, leading: Spectrum) -> float:
+        """The mean of the other eigenvalues, each weighted by itself, as that much of the columns lies along it."""
