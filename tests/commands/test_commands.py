@@ -97,6 +97,7 @@ def test_convert_names_its_files(study, tmp_path, capsys):
         (["--pcs", "many"], "--pcs"),
         (["--alpha", "5"], "--alpha"),
         (["--threads", "0"], "--threads"),
+        (["--memory", "lots"], "--memory"),
         (["--seed", "-1"], "--seed"),
         (["--covar", "more.tsv"], "only once"),
         (["--bias-bound", "1"], "--correction cpc"),

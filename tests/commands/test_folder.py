@@ -1,16 +1,22 @@
 import errno
 import json
 import random
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from locuswise import checkpoints
 from locuswise.errors import InputError, LocuswiseError
+from locuswise.pipeline import steps
 from locuswise.pipeline.folder import amended_result, new_result
+from locuswise.pipeline.options import Job
 from locuswise.reporting.results import FORMAT_VERSION
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
@@ -159,3 +165,20 @@ def test_a_write_that_fails_midway_gives_one_error_and_no_result(arguments, resu
     assert message.startswith("error: no result was written")
     assert message.count("\n") == 1
     assert not (tmp_path / "out").exists()
+
+
+def test_checkpoints_are_kept_for_the_same_job_only(study, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "WORTH_SAVING_AFTER", 0)
+    copy = shutil.copytree(study, tmp_path / "study")
+
+    def attempt(value, threads=1, **options):
+        output = Job(out=tmp_path / "out", threads=threads)
+        with suppress(KeyboardInterrupt), steps.writing("scan", [copy / "study"], output, **options):
+            (found,) = checkpoints.remembered("piece", lambda: [np.array(value)])
+            raise KeyboardInterrupt
+        return found
+
+    assert [attempt(1), attempt(2, threads=2), attempt(3, pcs=5), attempt(4, pcs=5)] == [1, 1, 3, 3]
+    with (copy / "study.fam").open("a") as file:
+        file.write("\n")
+    assert attempt(5, pcs=5) == 5

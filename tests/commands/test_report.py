@@ -60,7 +60,7 @@ def test_tables_sort_by_value_and_filter(page, results):
 
 def test_names_that_look_like_markup_stay_text(page, results):
     assert column(page, "Trait")[0] == "<script>"
-    assert column(page, "Lead variant") == results.groups["lead_variant"].to_list()
+    assert column(page, "Lead") == results.groups["lead_variant"].to_list()
     assert page.locator("#trait-0 summary b").inner_text() == "<script>"
     assert page.locator("script").count() == 1
 

@@ -17,7 +17,15 @@ _EXAMPLES = """Examples:
   locuswise demo
   locuswise run study.bed --pheno traits.csv --covar covariates.csv --out results
   locuswise run --help"""
-_PLACEHOLDERS = {"out": "DIR", "folder": "DIR", "genotypes": "GENO", "studies": "STUDIES.toml", "missing": "CODE"}
+_PLACEHOLDERS = {
+    "out": "DIR",
+    "folder": "DIR",
+    "genotypes": "GENO",
+    "studies": "STUDIES.toml",
+    "missing": "CODE",
+    "memory": "SIZE",
+    "scheduler": "ADDRESS",
+}
 _PLACEHOLDER_OF_KIND = {Path: "FILE", str: "NAME", int: "N", float: "X"}
 
 

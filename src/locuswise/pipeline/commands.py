@@ -12,6 +12,7 @@ from locuswise.pipeline.options import (
     Filters,
     GenotypeFiles,
     Hierarchy,
+    Job,
     Model,
     Output,
     Scan,
@@ -48,7 +49,7 @@ def demo(
 @command
 def run(
     *genotypes: GenotypeFiles,
-    output: Output,
+    output: Job,
     traits: Traits,
     selection: Selection,
     filters: Filters,
@@ -76,7 +77,7 @@ def run(
 @command
 def scan(
     *genotypes: GenotypeFiles,
-    output: Output,
+    output: Job,
     traits: Traits,
     selection: Selection,
     filters: Filters,
@@ -105,7 +106,7 @@ def scan(
 @command
 def hier(
     *genotypes: GenotypeFiles,
-    output: Output,
+    output: Job,
     traits: Traits,
     selection: Selection,
     filters: Filters,
@@ -135,7 +136,7 @@ def meta(
     ],
     *,
     combine: Annotated[Literal["tippett", "stouffer"], "How the studies' p-values are combined."] = "tippett",
-    output: Output,
+    output: Job,
     testing: Testing,
     hierarchy: Hierarchy,
 ) -> "Results":
@@ -147,9 +148,9 @@ def meta(
       locuswise meta studies.toml --combine stouffer --out combined
     """
     from locuswise.pipeline import reports, steps
-    from locuswise.pipeline.meta import meta_analyse
+    from locuswise.pipeline.meta import input_files, meta_analyse
 
-    with steps.writing("meta", [studies], output, testing, hierarchy, combine=combine) as folder:
+    with steps.writing("meta", input_files(studies), output, testing, hierarchy, combine=combine) as folder:
         meta_analyse(studies, folder, testing, hierarchy, combine)
         reports.write_report(folder)
     return folder.results()
@@ -158,7 +159,7 @@ def meta(
 @command
 def pca(
     *genotypes: GenotypeFiles,
-    output: Output,
+    output: Job,
     pcs: options.PcCount = options.PCS,
     scale: options.Scale = options.SCALE,
     selection: Selection,

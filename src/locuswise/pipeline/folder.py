@@ -32,6 +32,7 @@ class ResultFolder:
 
     def __init__(self, out: Path, record: dict[str, Any]) -> None:
         self.out, self.record = out, record
+        self.checkpoints = out / _WORKSPACE / "checkpoints"  # which outlive a run that fails
         self._staged = out / _WORKSPACE / "staged"
         self._journal = out / _WORKSPACE / "journal.json"
         self._earlier: set[str] = set()

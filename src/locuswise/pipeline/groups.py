@@ -34,9 +34,7 @@ def write_hierarchy(folder: ResultFolder, result: HierarchyResult) -> None:
         for name in counts:
             folder.say(f"{name}: {_describe(result.groups.filter(trait=name).to_dicts(), column)}")
     else:
-        folder.say(
-            f"Groups per trait: {listed([f'{name} {count}' for name, count in counts.most_common()], _TRAITS_TO_NAME)}."
-        )
+        folder.say(f"The most are for {listed([f'{name} ({count})' for name, count in counts.most_common(5)])}.")
 
 
 def _describe(groups: list[dict[str, Any]], column: str) -> str:

@@ -9,7 +9,6 @@ from locuswise import io
 from locuswise.errors import InputError
 from locuswise.hierarchy import Combine, Settings, combine_adjusted
 from locuswise.io.genes import read_genes
-from locuswise.io.genotypes import resolve
 from locuswise.io.text import lines, preview, reading, shorten
 from locuswise.pipeline.folder import ResultFolder
 from locuswise.pipeline.groups import write_hierarchy
@@ -31,8 +30,6 @@ def meta_analyse(studies: Path, folder: ResultFolder, testing: Testing, hierarch
     settings = Settings(**hierarchy.keywords() | vars(testing))
     settings = replace(settings, genes=hierarchy.genes and read_genes(hierarchy.genes))
     plans = read_plans(studies)
-    for plan in plans.values():
-        folder.record_inputs([*map(resolve, plan["genotypes"]), *(v for v in plan.values() if isinstance(v, Path))])
     with folder.timed("structure"):
         adjustments = [_adjusted(folder, name, plan) for name, plan in plans.items()]
     with folder.timed("hierarchy"):
@@ -40,6 +37,12 @@ def meta_analyse(studies: Path, folder: ResultFolder, testing: Testing, hierarch
     write_hierarchy(folder, result)
     sizes = ", ".join(f"{s['name']} ({counted(s['samples'], 'sample')})" for s in folder.record["studies"])
     folder.say(f"The studies were combined by {combine.capitalize()}'s rule: {sizes}.")
+
+
+def input_files(studies: Path) -> list[Path]:
+    """The TOML file, and every file that it names."""
+    values = [value for plan in read_plans(studies).values() for value in (*plan["genotypes"], *plan.values())]
+    return [studies, *(value for value in values if isinstance(value, Path))]
 
 
 def read_plans(path: Path) -> dict[str, dict[str, Any]]:

@@ -34,6 +34,22 @@ class Output:
     overwrite: Overwrite = False
     threads: Threads = None
 
+    def machine(self) -> dict[str, Any]:
+        """The keywords of `parallel.machine`."""
+        return {name: value for name, value in vars(self).items() if name not in ("out", "overwrite")}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job(Output):
+    """Output and machine."""
+
+    memory: Annotated[str | None, "Memory to use, such as 8G. Default: 80% of what the machine or the job allows."] = (
+        None
+    )
+    scheduler: Annotated[str | None, "A Dask scheduler's address, or local for worker processes on this machine."] = (
+        None
+    )
+
 
 @dataclass(frozen=True, kw_only=True)
 class Traits:

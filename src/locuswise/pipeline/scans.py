@@ -78,6 +78,8 @@ def _sum_up(folder: ResultFolder, traits: list[dict[str, Any]]) -> None:
     if not any(trait["scan"]["tested"] for trait in traits):
         raise InputError(f"no {noun} varies and passes the filters.\nLower --maf, or raise --max-missing.")
     finding = wording.listed(counts, _TRAITS_TO_NAME) or f"no {noun}"
+    if len(hits) > _TRAITS_TO_NAME:
+        finding = f"{noun}s for {len(hits)} of {len(traits)} traits"
     inflations = [trait["scan"]["inflation"] for trait in traits if trait["scan"]["tested"]]
     extremes = dict.fromkeys(f"{extreme(inflations):.2f}" for extreme in (min, max))
     cause = ""

@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from locuswise import io
+from locuswise.checkpoints import resuming
 from locuswise.errors import InputError
 from locuswise.io.genotypes import resolve
-from locuswise.parallel import thread_count, using_threads
+from locuswise.io.plink import companion
+from locuswise.memory import budget
+from locuswise.parallel import machine, thread_count
 from locuswise.pipeline.folder import ResultFolder, new_result
 from locuswise.pipeline.options import Model, Output
 from locuswise.reporting.methods import correction_in_words, groups_went_uncorrected
@@ -20,6 +23,8 @@ from locuswise.structure.components import Components, components, study_compone
 from locuswise.study import Study
 from locuswise.version import VERSION
 
+_COMPANIONS = "", ".bim", ".fam", ".pvar", ".pvar.zst", ".psam", ".sample", ".labels"
+
 
 @contextmanager
 def writing(
@@ -29,14 +34,24 @@ def writing(
     options = _merged(groups) | others
     if options.get("seed", 0) < 0:
         raise InputError(f"--seed must be at least 0, not {options['seed']}.")
-    with using_threads(output.threads):
+    files = [*map(resolve, sources), *(path for path in options.values() if isinstance(path, Path))]
+    if options.get("tree") not in (None, "ld", "position"):
+        files.append(Path(options["tree"]))
+    settings = output.machine()
+    scheduler = settings.get("scheduler")
+    with machine(**settings):
         record: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "program": "locuswise",
             "version": VERSION,
             "command": command,
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
-            "options": options | {"threads": thread_count()},
+            "options": options,
+            "machine": {
+                "threads": thread_count(),
+                "memory": int(budget()),
+                "scheduler": scheduler if isinstance(scheduler, str | None) else scheduler.scheduler.address,
+            },
             "seed": options.get("seed"),
             "inputs": [],
             "summary": [],
@@ -45,10 +60,21 @@ def writing(
             "files": [],
         }
         with new_result(output.out, record, overwrite=output.overwrite) as folder, folder.timed("total"):
-            folder.record_inputs(
-                [*map(resolve, sources), *(path for path in options.values() if isinstance(path, Path))]
-            )
-            yield folder
+            folder.record_inputs(files)
+            with resuming(folder.checkpoints, repr((VERSION, command, options, _states(files)))):
+                yield folder
+
+
+def _states(files: list[Path]) -> list[tuple[Path, int, int, int]]:
+    """What changes when a file does, or one that is read along with it."""
+    read = [
+        companion(file, extension) if extension else file
+        for file in files
+        if file.is_file()
+        for extension in _COMPANIONS
+    ]
+    found = {path.resolve(): path.stat() for path in read if path.exists()}
+    return [(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns) for path, status in found.items()]
 
 
 def read(folder: ResultFolder, genotypes: Iterable[Path], *groups: object, **others: Any) -> Study:

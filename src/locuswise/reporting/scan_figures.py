@@ -44,16 +44,15 @@ def manhattan(scan: pl.DataFrame, *, alpha: float = 0.05, leads: Sequence[int] =
 
 def qq(scan: pl.DataFrame, *, inflation: float | None = None) -> Plot:
     """Observed against uniform p-values."""
-    tested = scan.filter(pl.col("neg_log_10_p_value").is_finite())
-    values = tested["neg_log_10_p_value"].to_numpy()
-    order = tested["neg_log_10_p_value"].arg_sort(descending=True).to_numpy()
+    values = scan["neg_log_10_p_value"].to_numpy()
+    order = np.argsort(-values)[: np.isfinite(values).sum()]
     ranks = np.unique(np.geomspace(1, max(len(order), 1), 400).astype(int))[: len(order)]
     rows, expected = order[ranks - 1], -np.log10((ranks - 0.5) / len(order))
     diagonal = 0, expected.max(initial=1)
     label = None if inflation is None else f"genomic inflation λ = {inflation:.2f}"
     layers: list[Points | Lines] = [
         Lines(diagonal, diagonal, INK, 1, dashed=True, label="no association"),
-        Points(expected, values[rows], BLUE, 4.5, clipped(tested["variant"].gather(rows)), label),
+        Points(expected, values[rows], BLUE, 4.5, clipped(scan["variant"].gather(rows)), label),
     ]
     y_axis = Axis.over(f"Observed {_LOG_P}", diagonal, values[rows])
     return Plot("QQ plot", Axis.over(f"Expected {_LOG_P}", diagonal), y_axis, layers)
@@ -104,19 +103,19 @@ def _genome_places(scan: pl.DataFrame) -> tuple[FloatArray, IntArray, list[Tick]
     """Each variant's place with the chromosomes end to end, its alternating band, and a tick for each chromosome."""
     if scan["chromosome"].null_count() == len(scan):
         return scan["index"].to_numpy() + 1.0, np.zeros(len(scan), int), []
-    position = pl.col("base_pair_location")
-    scan = scan.select(pl.col("chromosome").fill_null("unplaced"), position.fill_null(0), "index")
-    if scan["base_pair_location"].n_unique() == 1:
-        scan = scan.with_columns(base_pair_location=pl.col("index").cast(pl.Int64))
-    spans = scan.group_by("chromosome").agg(low=position.min(), length=position.max() - position.min() + 1)
-    keys = [natural_key(label) for label in spans["chromosome"]]
-    room = pl.col("length") + pl.col("length").mean() / 12
-    spans = spans[sorted(range(len(keys)), key=keys.__getitem__)]
-    spans = spans.with_columns(start=room.cum_sum() - room, band=pl.int_range(pl.len()) % 2)
-    placed = scan.join(spans, on="chromosome", maintain_order="left")
-    x = placed["base_pair_location"] - placed["low"] + placed["start"] + 1
-    ticks = zip(spans["start"] + spans["length"] / 2, clipped(spans["chromosome"], 12), strict=True)
-    return x.to_numpy(), placed["band"].to_numpy(), list(ticks)
+    runs = scan["chromosome"].fill_null("unplaced").rle().struct.unnest()
+    labels = sorted(runs["value"].unique(), key=natural_key)
+    number = runs["value"].cast(pl.Enum(labels)).to_physical().to_numpy().repeat(runs["len"].to_numpy())
+    position = scan["base_pair_location"].fill_null(0).to_numpy()
+    position = (position if np.ptp(position) else scan["index"].to_numpy()).astype(float)
+    low, high = np.full(len(labels), np.inf), np.full(len(labels), -np.inf)
+    np.minimum.at(low, number, position)
+    np.maximum.at(high, number, position)
+    length = high - low + 1
+    room = length + length.mean() / 12
+    start = room.cumsum() - room
+    ticks = list(zip(start + length / 2, clipped(labels, 12), strict=True))
+    return position + (start - low + 1)[number], number % 2, ticks
 
 
 def _unhidden(x: FloatArray, y: FloatArray) -> IntArray:
