@@ -27,6 +27,16 @@ def count_alleles(calls: NDArray[np.int16], out: NDArray[np.float32]) -> int:
     alternates, slots, largest = len(out), calls.shape[1] - 1, 0
     for allele in range(1, alternates + 1):
         row = out[allele - 1]
+        if slots == 2:  # the same, in a form that vectorises
+            flat = calls.reshape(-1)
+            for sample in range(len(row)):
+                first, second = flat[3 * sample], flat[3 * sample + 1]
+                single = second == -2
+                second = first if single else second
+                known = (min(first, second) >= 0) & (max(first, second) <= alternates)
+                row[sample] = np.float32((first == allele) + (second == allele)) if known else np.float32(np.nan)
+                largest = max(largest, (2 - single) * known)
+            continue
         for sample in range(len(calls)):
             copies, ploidy, known = 0, 0, True
             for slot in range(slots):

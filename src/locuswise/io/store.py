@@ -99,15 +99,16 @@ class Store:
             self._spool = Spool(self._n_samples, np.uint16 if self._otherwise == "dosages" else np.float64)
             for block in blocks_of(earlier):
                 self.add(block)
-        self._spool.append(
-            pack(values) if self.calls_only else quantise(values) if self._otherwise == "dosages" else values
-        )
+        if self.calls_only:
+            self._add_packed(values)
+        else:
+            self._spool.append(quantise(values) if self._otherwise == "dosages" else values)
 
     def add_calls(self, calls: ByteArray) -> None:
         """Append bytes, of which anything but 0, 1 and 2 is missing."""
         if self.calls_only:
             self.has_two = self.has_two or bool((calls == 2).any())
-            self._spool.append(pack(calls))
+            self._add_packed(calls)
         else:
             self.add(np.where(calls <= 2, calls, np.nan))
 
@@ -134,6 +135,11 @@ class Store:
         for block in blocks_of(PackedMatrix(data, self._n_samples)):
             wider.append(quantise(block))
         return DosageMatrix(wider.finish(), ploidy=ploidy)
+
+    def _add_packed(self, calls: NDArray[Any]) -> None:
+        # Small pieces reuse the allocator's memory; large ones get fresh pages, which cost several times the packing.
+        for part in slices(len(calls), block_size(8 * self._n_samples)):
+            self._spool.append(pack(calls[part]))
 
 
 class Collector:
