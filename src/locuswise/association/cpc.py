@@ -127,4 +127,4 @@ def _move(effects: Effects, tile: IntArray, psc: Nested, cpc: Nested) -> BoolArr
     effects.standard_error[tile] *= widening
     effects.log_p[tile] = np.minimum(effects.log_p[tile] + log_p_values(z) - log_p_values(old_z), 0)
     distance = np.abs(shift / error) + np.abs(widening - 1) * np.maximum(np.abs(z), 1)
-    return ~(distance < _LINEAR_ENOUGH) & np.isfinite(error)
+    return np.asarray(~(distance < _LINEAR_ENOUGH) & np.isfinite(error))

@@ -52,6 +52,7 @@ class PcRegression:
 
     def products(self, view: Matrix, in_all_samples: FloatArray) -> Products:
         """For the variants of `view`, given X'·vectors in all samples."""
+        with_vectors: FloatArray
         if self._plain:
             with_vectors = in_all_samples - view.crossprod(self.null.basis) @ self._along_basis
         else:

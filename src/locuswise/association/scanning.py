@@ -19,10 +19,9 @@ from locuswise.display import Tables
 from locuswise.matrix import Matrix
 from locuswise.memory import allowance
 from locuswise.parallel import map_blocks, slices, thread_count
-from locuswise.stats.response import Response
+from locuswise.stats.response import Response, group_by_rows
 from locuswise.stats.tails import p_values
 from locuswise.structure import Adjustment, Block, filters
-from locuswise.structure.adjustment import group_by_rows
 from locuswise.structure.sex import MALE
 from locuswise.study import Note
 
@@ -55,7 +54,8 @@ class _Piece(NamedTuple):
 
     @staticmethod
     def empty(shape: tuple[int, ...], status: int) -> "_Piece":
-        return _Piece(*np.full((4, *shape), np.nan), np.zeros(shape, np.int32), np.full(shape, status, np.uint8))
+        beta, error, log_p, frequency = np.full((4, *shape), np.nan)
+        return _Piece(beta, error, log_p, frequency, np.zeros(shape, np.int32), np.full(shape, status, np.uint8))
 
 
 class _Group(NamedTuple):

@@ -65,7 +65,8 @@ def _independent_scores(matrix: Matrix, nulls: dict[int, NullModel], out: Scores
 
 
 def _mixed_scores(matrix: Matrix, tile: slice, nulls: dict[int, NullModel], out: Scores) -> None:
-    rotated, last = np.empty(0), None
+    rotated: FloatArray = np.empty(0)
+    last = None
     for i, null in nulls.items():
         whitening = null.whitening
         assert whitening.rotation is not None

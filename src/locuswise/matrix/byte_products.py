@@ -56,7 +56,7 @@ def _fixed_point(first_byte: int, mask: IntArray, integers: FloatArray, units: F
 def sum_over_variants(
     data: ByteArray, columns: IntArray, mask: IntArray, right: FloatArray, fill: FloatArray, incomplete: BoolArray
 ) -> FloatArray:
-    """`Σ_j copies_ij · right_j` for the 32 samples of each word of `mask`, with `fill[j]` copies where it is missing."""
+    """`Σ_j copies_ij · right_j` for the 32 samples of each word of `mask`, with `fill[j]` copies where missing."""
     units, width = _units(right), right.shape[1]
     out = np.zeros((32 * len(mask), width))
     copies = np.full((1, _COMBINATION_DEPTH), 0x010002, np.uint32)
@@ -84,12 +84,12 @@ def sum_over_variants(
 
 def _units(right: FloatArray) -> FloatArray:
     """What 1 stands for in each column's fixed-point form."""
-    return np.maximum(np.maximum(right.max(axis=0), -right.min(axis=0)), 1e-290) / 2**30
+    return np.asarray(np.maximum(right.max(axis=0, initial=1e-290), -right.min(axis=0)) / 2**30)
 
 
 def _digits(integers: FloatArray) -> ByteArray:
     """Four signed bytes along a new last axis. Adding and then flipping the top bits does the carrying."""
-    return ((integers.astype(np.int32) + 0x808080) ^ 0x808080)[:, :, None].view(np.uint8)
+    return np.asarray((integers.astype(np.int32) + 0x808080) ^ 0x808080)[:, :, None].view(np.uint8)
 
 
 def _as_words(digits: ByteArray) -> IntArray:

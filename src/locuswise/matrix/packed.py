@@ -71,12 +71,13 @@ class PackedMatrix(TiledMatrix):
         used = np.flatnonzero(right.any(axis=1))
         if len(used) < _FEWEST_FOR_BYTES or not self._bytes_pay_off():
             return super().product(right)
-        observed, mean, _ = (field[used] for field in self.moments)
+        observed, mean, _ = self.moments.take(used)
         right = right[used]
         operands = (self._unit * right, mean / self._unit, observed < self.shape[0])
         sums = byte_products.sum_over_variants(self._data, self._columns[used], self._mask(), *operands)
         sums = sums[: self._n_stored] if self._rows is None else sums[self._rows]
-        return sums - sums.mean(axis=0)
+        sums -= sums.mean(axis=0)
+        return sums
 
     def gram(self, weights: FloatArray, dtype: DTypeLike = np.float64) -> FloatArray:
         # The byte kernel covers every stored sample, and is about four times as fast as BLAS.
@@ -129,4 +130,4 @@ def pack(calls: NDArray[Any]) -> ByteArray:
     none, single, double = ((calls == copies).view(np.uint8) for copies in range(3))
     codes[:, : calls.shape[1]] = 1 + 2 * none + single - double
     # The product gathers the low two bits of each of a word's bytes in its top byte.
-    return ((codes.view("<u4") * np.uint32(0x01041040)) >> 24).astype(np.uint8)
+    return np.asarray((codes.view("<u4") * np.uint32(0x01041040)) >> 24).astype(np.uint8)

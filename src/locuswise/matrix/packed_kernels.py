@@ -3,7 +3,7 @@
 Rows are copied into a padded buffer before they are read as words, so nothing reads past the end of a mapped file.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -99,7 +99,7 @@ def _spread_copies(words: IntArray, power: int, out: IntArray) -> None:
 
 
 @kernel
-def _list_missing(words: IntArray, mask: IntArray, out: IntArray, count: int) -> int:
+def _list_missing(words: IntArray, mask: IntArray, out: IntArray, count: Any) -> int:
     """Append the samples with a missing call to `out[:count]`, and return the new count."""
     found = np.uint64(0)
     for w in range(len(words)):
@@ -110,7 +110,7 @@ def _list_missing(words: IntArray, mask: IntArray, out: IntArray, count: int) ->
             out[count] = 32 * w + (count_ones(~bits & (bits - _ONE)) >> 1)
             count += 1
             bits &= bits - _ONE
-    return count
+    return int(count)
 
 
 @kernel

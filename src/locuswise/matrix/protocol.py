@@ -17,6 +17,9 @@ class Moments(NamedTuple):
     mean: FloatArray
     sum_squares: FloatArray
 
+    def take(self, columns: Columns) -> "Moments":
+        return Moments(self.observed[columns], self.mean[columns], self.sum_squares[columns])
+
     @staticmethod
     def joined(parts: "list[Moments]") -> "Moments":
         """The moments of several sets of columns, side by side."""

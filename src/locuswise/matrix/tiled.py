@@ -42,7 +42,7 @@ class TiledMatrix(ABC):
         if columns is not None:
             view._columns = np.ascontiguousarray(self._columns[columns])
             if "moments" in vars(self):
-                view.moments = Moments(*(part[columns] for part in self.moments))
+                view.moments = self.moments.take(columns)
         if rows is not None and not np.array_equal(rows, np.arange(self.shape[0])):
             view._rows = np.ascontiguousarray(rows, np.intp) if self._rows is None else self._rows[rows]
             vars(view).pop("moments", None)

@@ -41,9 +41,7 @@ def fit_logistic(
         np.array(cases, np.float64), np.ascontiguousarray(design.T, np.float64), predictor, firth
     )
     if math.isnan(variance):
-        raise ConvergenceError(
-            "a logistic regression did not converge; the covariates may all but determine the trait."
-        )
+        raise ConvergenceError("a logistic regression did not converge; the covariates may determine the trait.")
     return LogisticFit(predictor, estimate, math.sqrt(variance))
 
 
@@ -87,7 +85,7 @@ def _inverse_root(columns: FloatArray, weight: FloatArray, work: FloatArray) -> 
                 inverse[r, c] -= along * inverse[earlier, c]
         for c in range(r + 1):
             inverse[r, c] /= math.sqrt(max(left, 1e-14 * information[r, r]))
-    return inverse  # type: ignore[no-any-return]
+    return inverse
 
 
 @kernel

@@ -6,6 +6,7 @@ Arrays over samples are single precision.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from locuswise.arrays import FloatArray
 from locuswise.jit import kernel
 from locuswise.stats.tails import log_p_value
 
-_F = np.float32
+_F: Any = np.float32
 _CHUNK = 512  # samples summed in single precision; also, 2⁵¹² does not overflow
 
 
@@ -32,7 +33,7 @@ def _exp_of_negative(magnitude: float) -> float:
 def _mean_and_weight(predictor: float) -> tuple[float, float]:
     odds = _exp_of_negative(abs(predictor))
     larger = _F(1) / (_F(1) + odds)
-    return (larger if predictor > 0 else odds * larger), odds * larger * larger  # type: ignore[return-value]
+    return (larger if predictor > 0 else odds * larger), odds * larger * larger
 
 
 @kernel

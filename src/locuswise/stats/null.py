@@ -52,7 +52,7 @@ class NullModel:
     @property
     def dof(self) -> int:
         """n − rank(design). The t-test of one more variable has one fewer."""
-        return self.basis.shape[0] - self.basis.shape[1]
+        return int(self.basis.shape[0] - self.basis.shape[1])
 
     @property
     def residual_squares(self) -> float:
@@ -179,8 +179,8 @@ def _fit_logistic_mixed(
         if settled and distance < 0.05:
             return replace(model, cases=cases, predictor=predictor)
         if not settled:
-            last_step = np.clip(step, -limit, limit)
-            ratio *= np.exp(last_step)
+            last_step = float(np.clip(step, -limit, limit))
+            ratio *= float(np.exp(last_step))
     raise ConvergenceError("the logistic mixed model did not converge; try --correction loco.")
 
 

@@ -1,5 +1,6 @@
 """Make a quantitative trait fit for a t-test in the far tail, where skew and unequal variances break it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,14 @@ class Response:
     values: FloatArray
     weights: FloatArray | None = None
     rank_normalised: bool = False
+
+
+def group_by_rows(responses: Sequence[Response]) -> list[list[int]]:
+    """The indices of traits that have the same samples."""
+    groups: dict[bytes, list[int]] = {}
+    for i, response in enumerate(responses):
+        groups.setdefault(response.rows.tobytes(), []).append(i)
+    return list(groups.values())
 
 
 def stabilise(response: Response, design: FloatArray) -> Response:

@@ -54,7 +54,10 @@ class Kinship:
 
     def __init__(self, matrix: FloatArray, *, shared: bool = False) -> None:
         self.matrix = matrix
-        self._eigenvalues, self.eigenvectors = symmetric_eigen(matrix) if shared else (None, None)
+        self._eigenvalues: FloatArray | None = None
+        self.eigenvectors: FloatArray | None = None
+        if shared:
+            self._eigenvalues, self.eigenvectors = symmetric_eigen(matrix)
 
     def whitening(self, ratio: float) -> tuple[Whitening, float]:
         """The whitening of I + ratio·K, and the trace of its inverse. If shared, it follows the `eigenvectors`."""

@@ -3,27 +3,23 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Self, TypeVar, get_args
+from typing import Literal, Self, TypeVar, get_args
 
 import numpy as np
 
 from locuswise import memory
 from locuswise.arrays import BoolArray, FloatArray, IntArray
-from locuswise.checkpoints import remembered
 from locuswise.errors import InputError
 from locuswise.parallel import map_blocks, stream_job
-from locuswise.progress import stage
 from locuswise.stats.linear import orthonormal_basis, residualise
 from locuswise.stats.logistic import fit_logistic
-from locuswise.stats.null import NullModel, Start, fit_null
+from locuswise.stats.null import NullModel
 from locuswise.stats.response import Response, stabilise
-from locuswise.stats.whitening import Kinship
 from locuswise.structure.filters import TESTED, filter_variants
 from locuswise.structure.genome import Block, merge
+from locuswise.structure.nulls import MixedNulls, Nulls, StreamedMixedNulls
 from locuswise.structure.population import RELATED, Scale, Structure
 from locuswise.structure.sex import FEMALE, MALE, UNKNOWN, has_sex_covariate, sample_sex
-from locuswise.structure.streamed_grams import StreamedGrams
-from locuswise.structure.streamed_mixed import Setting, Solution, StreamedMixedModel, calibrated_null
 from locuswise.study import Note, Study, Trait
 
 Correction = Literal["auto", "loco", "cpc", "psc", "lmm", "none"]
@@ -33,7 +29,6 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _FEWEST_DOF = 3
-_TRAITS_TO_SHARE_EIGENVECTORS = 4
 
 
 def adjust(
@@ -177,16 +172,12 @@ class Adjustment:
 
     def _prepare(self) -> float:
         """Returns the bytes that a block's work needs."""
-        n, mixed = len(self.study.covariates), self.correction == "lmm"
         _ = self.responses, self.study.genotypes.matrix.moments
         if self.correction == "cpc" and self.structure.n_pcs:
             _ = self.structure.downdate
-        if mixed or self.correction == "loco":
-            self.structure.prepare(kinship=mixed)
-        if mixed:
-            _ = self._solutions if self.structure.streamed else self._whole_genome_fits
-            self._last_kinship.clear()
-        return 20 * n * n if mixed and not self.structure.streamed else 2000 * n
+        if self.correction in ("loco", "lmm"):
+            self.structure.prepare(kinship=self.correction == "lmm")
+        return self._nulls.prepare()
 
     def null(self, response: Response, block: Block | None = None, extra: FloatArray | None = None) -> NullModel:
         """The null model of a trait, as `restricted` gives it for `block`. `extra` covariates have its rows."""
@@ -199,58 +190,7 @@ class Adjustment:
         extras: Sequence[FloatArray | None] | None = None,
     ) -> list[NullModel]:
         """`null` for several traits. Those with the same samples share what they can, so this is quicker."""
-        extras = extras or [None] * len(responses)
-        if self.correction == "lmm" and self.structure.streamed:
-            place, models = 0 if block is None else 1 + self.blocks.index(block), []
-            for response, extra in zip(responses, extras, strict=True):
-                design = self.design(response.rows, block)
-                design = design if extra is None else np.column_stack([design, extra])
-                models.append(calibrated_null(response, design, self._solutions[response.name][place]))
-            return models
-        starts = self._whole_genome_fits if self.correction == "lmm" else {}
-        return self._fit(responses, block, extras, starts)
-
-    def _fit(
-        self,
-        responses: Sequence[Response],
-        block: Block | None,
-        extras: Sequence[FloatArray | None],
-        starts: dict[str, Start],
-    ) -> list[NullModel]:
-        models: dict[int, NullModel] = {}
-        for members in group_by_rows(responses):
-            rows = responses[members[0]].rows
-            design, plain = self.design(rows, block), None
-            kinship = self._kinship(rows, block) if self.correction == "lmm" else None
-            for i in members:
-                response, extra = responses[i], extras[i]
-                unweighted = response.kind == "quantitative" and response.weights is None
-                if plain and unweighted and extra is None:
-                    models[i] = replace(plain, residual=residualise(response.values, plain.basis))
-                    continue
-                models[i] = fit_null(
-                    response.values,
-                    design if extra is None else np.column_stack([design, extra]),
-                    kind=response.kind,
-                    weights=response.weights,
-                    kinship=kinship,
-                    start=starts.get(response.name),
-                )
-                if unweighted and extra is None and kinship is None:
-                    plain = models[i]
-        return [models[i] for i in range(len(responses))]
-
-    def _kinship(self, rows: IntArray, block: Block | None) -> Kinship:
-        """The last one is kept, with its eigenvectors, for callers that go through the traits of one block."""
-        last = self._last_kinship.get("last")
-        if last is None or last[0] is not block or not np.array_equal(last[1], rows):
-            self._last_kinship.clear()
-            whole = self.structure.kinship(block)
-            users = sum(r.kind == "quantitative" and np.array_equal(r.rows, rows) for r in self.responses)
-            matrix = whole if len(rows) == len(whole) else whole.take(rows, axis=0).take(rows, axis=1)
-            last = (block, rows, Kinship(matrix, shared=users >= _TRAITS_TO_SHARE_EIGENVECTORS))
-            self._last_kinship["last"] = last
-        return last[2]
+        return self._nulls.fit(responses, block, extras or [None] * len(responses))
 
     @cached_property
     def sex(self) -> IntArray:
@@ -258,42 +198,10 @@ class Adjustment:
         return sample_sex(self.study.genotypes, {block.kind: block.columns for block in self.blocks})
 
     @cached_property
-    def _solutions(self) -> dict[str, dict[int, Solution]]:
-        """Each trait's streamed mixed model: at 0 with all variants, and at 1 + i without block i."""
-        return {response.name: self._solve(response) for response in self.responses}
-
-    def _solve(self, response: Response) -> dict[int, Solution]:
-        grams, testable = self.structure.standardised, self.testable(response)
-        assert isinstance(grams, StreamedGrams)
-        blocks = dict(enumerate([None, *self.blocks]))
-        subsets = {place: subset for place, block in blocks.items() if (subset := self.restricted(response, block))}
-
-        def setting(block: Block | None, subset: Response) -> Setting:
-            columns = np.empty(0, np.intp) if block is None else block.columns[testable[block.columns]]
-            return Setting(subset, self.design(subset.rows, block), self.structure.kinship_factors(block), columns)
-
-        def fit() -> list[FloatArray]:
-            settings = [setting(blocks[place], subset) for place, subset in subsets.items()]
-            with stage(f"Mixed model of {response.name}") as advance:
-                solutions = StreamedMixedModel(grams, advance).fit(settings)
-            return [np.r_[ratio, calibration, fitted] for ratio, calibration, fitted in solutions]
-
-        saved = remembered(f"mixed model {self.structure.name} {response.name}", fit)
-        return {place: Solution(own[0], own[1], own[2:]) for place, own in zip(subsets, saved, strict=True)}
-
-    @cached_property
-    def _last_kinship(self) -> dict[str, tuple[Block | None, IntArray, Kinship]]:
-        return {}
-
-    @cached_property
-    def _whole_genome_fits(self) -> dict[str, Start]:
-        """Where every fit of a trait starts, so that it takes a step or two, and does not depend on earlier fits."""
-        starts = {}
-        for members in group_by_rows(self.responses):
-            for response in (self.responses[i] for i in members):
-                model = self._fit([response], None, [None], {})[0]
-                starts[response.name] = Start(model.ratio, model.predictor)
-        return starts
+    def _nulls(self) -> Nulls:
+        if self.correction != "lmm":
+            return Nulls(self)
+        return StreamedMixedNulls(self) if self.structure.streamed else MixedNulls(self)
 
     @cached_property
     def _prepared(self) -> tuple[tuple[Response, ...], tuple[Note, ...]]:
@@ -314,14 +222,6 @@ class Adjustment:
         if notes and not responses:
             raise InputError("\n  ".join(["no trait can be tested.", *(note.message for note in notes)]))
         return tuple(responses), tuple(notes)
-
-
-def group_by_rows(responses: Sequence[Response]) -> list[list[int]]:
-    """The indices of traits that have the same samples."""
-    groups: dict[Any, list[int]] = {}
-    for i, response in enumerate(responses):
-        groups.setdefault(response.rows.tobytes(), []).append(i)
-    return list(groups.values())
 
 
 def _obstacle(response: Response, design: FloatArray) -> str | None:

@@ -59,7 +59,7 @@ class Downdate:
 
     def all_left_out(self, column: int, products: FloatArray) -> FloatArray:
         """If `exact`: the coordinates of every singular vector of X without a column, one in each row."""
-        head = self._left_out(np.array([column]), products[None], self.vectors.shape[1]).head[0]
+        head: FloatArray = self._left_out(np.array([column]), products[None], self.vectors.shape[1]).head[0]
         loadings = products * np.sqrt(self._grams.weights[column])
         # The last is none if the column lay outside the span of the others.
         last = head[-1] ** 2 @ self.poles[:-1] - (head[-1] @ loadings) ** 2

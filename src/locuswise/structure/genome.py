@@ -17,8 +17,8 @@ Kind = Literal["autosome", "unplaced", "X", "Z", "PAR", "Y", "W", "MT"]
 _MOST_CHROMOSOMES = 50  # beyond this many, small ones are pooled
 _POOLS = 20
 _KINDS: dict[str, Kind] = {"X": "X", "Z": "Z", "Y": "Y", "W": "W", "M": "MT", "MT": "MT"}
-_UNPLACED = {"0", "UN", "U", "NA", ".", ""}
-_PSEUDOAUTOSOMAL = {"XY", "PAR1", "PAR2"}
+_KINDS |= {"XY": "PAR", "PAR1": "PAR", "PAR2": "PAR"}
+_KINDS |= {"0": "unplaced", "UN": "unplaced", "U": "unplaced", "NA": "unplaced", ".": "unplaced", "": "unplaced"}
 _HUMAN_CODES = {"23": "X", "24": "Y", "25": "XY", "26": "MT"}
 
 
@@ -81,7 +81,7 @@ def _classify(members: dict[str, IntArray], genotypes: Genotypes) -> dict[str, K
         sex = sex_from_heterozygosity(genotypes, by_name["23"])
         if np.mean(sex == 1) > 0.05 and np.mean(sex == 0) < 0.05:
             names = {label: _HUMAN_CODES.get(name, name) for label, name in names.items()}
-    special: dict[str, Kind] = _KINDS | dict.fromkeys(_UNPLACED, "unplaced") | dict.fromkeys(_PSEUDOAUTOSOMAL, "PAR")
+    special = dict(_KINDS)
     if {"IX", "XI"} <= by_name.keys():  # Roman numerals, as in yeast
         del special["X"]
     return {label: special.get(name, "autosome") for label, name in names.items()}

@@ -133,13 +133,13 @@ class Structure:
         """The factor on each part's Gram matrix in `kinship`."""
         kept = np.ones(len(self.standardised.parts))
         if without is None or not self.leaves_out(without):
-            return kept / self.used.sum()
+            return kept / float(self.used.sum())
         kept[self._autosomes.index(without)] = 0
-        return kept / (self.used.sum() - self.used[without.columns].sum())
+        return kept / float(self.used.sum() - self.used[without.columns].sum())
 
     def kinship_shares(self) -> FloatArray:
         """For each variant, the factor on xx' in the whole kinship."""
-        return self.standardised.weights / self.used.sum()
+        return self.standardised.weights / float(self.used.sum())
 
     def leaves_out(self, block: Block) -> bool:
         """Whether PCs and kinship without `block` differ from those of all variants."""

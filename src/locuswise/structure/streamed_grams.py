@@ -33,11 +33,8 @@ class StreamedGrams(Grams):
     def leading(self, count: int, width: int = 0) -> Spectrum:
         n = self.matrix.shape[0]
         size = min(-(-max(width, count + _PANEL) // _PANEL) * _PANEL, n // 11)
-        start = (
-            np.random.default_rng(0)
-            .standard_normal((n, size), np.float32)
-            .astype(np.float64 if self.raw else np.float32)
-        )
+        start: FloatArray = np.random.default_rng(0).standard_normal((n, size))
+        start = start if self.raw else start.astype(np.float32)
         with stage("Principal components") as advance:
 
             def multiply(rows: FloatArray) -> FloatArray:
@@ -47,7 +44,7 @@ class StreamedGrams(Grams):
             return block_lanczos(multiply, start, min(count, size), rough=not width)
 
     def leading_without(self, parts: list[int], count: int, start: Spectrum) -> list[FloatArray]:
-        """The best vectors within the span of `start`, and then one power step, so that they combine other parts only."""
+        """The best vectors within the span of `start`, then one power step, so that they combine other parts only."""
         subspace = start.vectors.astype(np.float64)
         work = partial(self._part_images, subspace, start.values.astype(np.float64), count)
         whole = self.times(subspace)
@@ -93,7 +90,7 @@ class StreamedGrams(Grams):
         return slices(p, min(-(-p // max(worker_count(), 1)), max(4096, int(allowance(0.1) / (40 * width)))))
 
     def _times(self, vectors: FloatArray, factors: FloatArray, run: slice) -> FloatArray:
-        columns = run.start + np.flatnonzero(self.weights[run] * factors.any(axis=1)[self._part_of[run]])
+        columns = run.start + np.flatnonzero(self.weights[run] * np.abs(factors).sum(axis=1)[self._part_of[run]])
         scaled = self._loadings(columns, vectors) * self.weights[columns, None] * factors[self._part_of[columns]]
         return self._combine(columns, scaled)
 

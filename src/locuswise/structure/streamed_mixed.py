@@ -4,7 +4,7 @@ Conjugate gradients give Py without each block, and so every variant's exact sco
 constant times what it would be with no random effect, and that constant is measured on a few variants.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -28,10 +28,13 @@ _CALIBRATION_VARIANTS = 24
 
 
 class Setting(NamedTuple):
-    """A trait as one block tests it. `factors` turn the parts' Gram matrices into the kinship without the block."""
+    """A trait as one block tests it. `factors` turn the parts' Gram matrices into the kinship without the block.
+
+    The design is made when it is needed, as all blocks' together would be the largest thing in memory.
+    """
 
     response: Response
-    design: FloatArray
+    design: Callable[[], FloatArray]
     factors: FloatArray
     columns: IntArray
 
@@ -61,7 +64,7 @@ class _System:
         values, roots = response.values, _roots(response)
         if predictor is not None:
             values, roots = working_response(values, predictor)
-        basis = orthonormal_basis(setting.design * roots[:, None])
+        basis = orthonormal_basis(setting.design() * roots[:, None])
         scale = 1.0 if predictor is None else roots
         return cls(response.rows, roots, scale, basis, residualise(values * roots, basis), setting.factors)
 
@@ -80,7 +83,7 @@ class StreamedMixedModel:
         """The first setting leaves nothing out, and gives τ for all."""
         whole = settings[0]
         if whole.response.kind == "binary":
-            start = fit_logistic(whole.response.values, orthonormal_basis(whole.design)).predictor
+            start = fit_logistic(whole.response.values, orthonormal_basis(whole.design())).predictor
             ratio, _, (start,) = self._quasi_likelihood([whole], [start], None)
             starts = [start[np.isin(whole.response.rows, setting.response.rows)] for setting in settings]
             _, systems, fitted = self._quasi_likelihood(settings, starts, ratio)
@@ -197,6 +200,7 @@ def calibrated_null(response: Response, design: FloatArray, solution: Solution) 
     `design` may hold more than the fit had, such as variants to condition on.
     """
     ratio, calibration, fitted = solution
+    solved: FloatArray
     if response.kind == "binary":
         predictor = fit_logistic(response.values, orthonormal_basis(design), offset=fitted).predictor
         mean, weight = mean_and_weight(predictor)

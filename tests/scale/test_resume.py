@@ -1,0 +1,101 @@
+"""An interrupted run goes on from its finished blocks, and only if nothing has changed."""
+
+import os
+import random
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+
+import locuswise as lw
+from locuswise import checkpoints, progress
+from locuswise.association import scanning
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "WORTH_SAVING_AFTER", 0)
+    size = {"samples": 400, "variants": 2000, "chromosomes": 10, "siblings": 0.8, "causal": 3, "heritability": 0.5}
+    return lw.simulate("genome", out=tmp_path / "study", **size).folder
+
+
+@pytest.fixture
+def scanned(monkeypatch):
+    """The blocks that were scanned, not loaded."""
+    blocks, scan = [], scanning._Scanner.__call__
+    monkeypatch.setattr(scanning._Scanner, "__call__", lambda self, task: blocks.append(task[0]) or scan(self, task))
+    return blocks
+
+
+def run(study, out, **options):
+    lw.run(study / "study.bed", pheno=study / "traits.tsv", out=out, **options)
+    return tables(out)
+
+
+def tables(out):
+    return {path.name: path.read_bytes() for path in out.glob("*.tsv")}
+
+
+def interrupt(study, out):
+    """Ctrl-C after the fourth block of the scan."""
+    done = []
+
+    @contextmanager
+    def listener(label, steps):
+        def advance():
+            done.append(label)
+            if done.count("Scan") == 4:
+                raise KeyboardInterrupt
+
+        yield advance
+
+    with pytest.raises(KeyboardInterrupt), progress.listening(listener):
+        run(study, out)
+    assert not tables(out)
+
+
+def test_a_rerun_does_only_the_unfinished_blocks(study, tmp_path, scanned):
+    expected = run(study, tmp_path / "whole")
+    interrupt(study, tmp_path / "out")
+    saved = list((tmp_path / "out").rglob("*.npz"))
+    assert all(array.dtype != object for path in saved for array in np.load(path, allow_pickle=False).values())
+    scanned.clear()
+    assert run(study, tmp_path / "out") == expected
+    assert scanned == [4, 5, 6, 7, 8, 9]
+    assert not (tmp_path / "out/.locuswise").exists()
+
+
+@pytest.mark.parametrize("change", ["option", "trait file", "variant file", "damage"])
+def test_blocks_are_not_reused_after_a_change(study, tmp_path, scanned, change):
+    interrupt(study, tmp_path / "out")
+    if change.endswith("file"):
+        path = study / ("traits.tsv" if change == "trait file" else "study.bim")
+        before = path.stat()
+        path.write_text(
+            path.read_text().replace("0.1", "0.2") if change == "trait file" else path.read_text().replace("snp", "SNP")
+        )
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    for path in (tmp_path / "out").rglob("*.npz") if change == "damage" else []:
+        path.write_bytes(path.read_bytes()[:200] + b"\xff" * 8 + path.read_bytes()[208:])
+    scanned.clear()
+    run(study, tmp_path / "out", pcs=3 if change == "option" else 10)
+    assert scanned == list(range(10))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGKILL")
+def test_sigkill_at_random_moments_and_a_rerun_give_the_uninterrupted_result(study, tmp_path):
+    expected, out, moments = run(study, tmp_path / "whole"), tmp_path / "out", random.Random(0)
+    program = "from locuswise import checkpoints, cli; checkpoints.WORTH_SAVING_AFTER = 0; cli.main()"
+    command = [sys.executable, "-c", program, "run", study / "study.bed", "--pheno", study / "traits.tsv", "--out", out]
+    command += ["--threads", "1", "--overwrite", "--quiet"]
+    for pieces in sorted(moments.sample(range(1, 12), 4)):
+        with subprocess.Popen(command) as process:
+            while process.poll() is None and len(list(out.glob(".locuswise/*/*/*.npz"))) < pieces:
+                time.sleep(moments.uniform(0, 0.005))
+            process.kill()
+        assert (out / "run.json").exists() or not tables(out)
+    subprocess.run(command, check=True)
+    assert tables(out) == expected
