@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from locuswise.hierarchy.conditioning import Evidence, Regression, forward_selection, leave_out
+from locuswise.hierarchy.conditioning import Evidence, Regression, Search, forward_selection
 from locuswise.hierarchy.explained import non_centrality
 
 
@@ -52,16 +52,16 @@ def textbook_leave_out(X, y, group):
 def test_leave_out_equals_its_definition(seed, group):
     X, y, evidence = problem(seed)
     expected = textbook_leave_out(X, y, group)
-    assert leave_out(evidence, np.array(group), 1.0).p_value == pytest.approx(expected, rel=2e-3)
-    assert leave_out(evidence, np.array(group), 1.01 * expected).p_value == pytest.approx(expected, rel=2e-3)
-    assert leave_out(evidence, np.array(group), 0.99 * expected).p_value > 0.99 * expected
+    assert Search(evidence).leave_out(np.array(group), 1.0).p_value == pytest.approx(expected, rel=2e-3)
+    assert Search(evidence).leave_out(np.array(group), 1.01 * expected).p_value == pytest.approx(expected, rel=2e-3)
+    assert Search(evidence).leave_out(np.array(group), 0.99 * expected).p_value > 0.99 * expected
 
 
 def test_t_tests_given_other_variants_are_exact():
     X, y, evidence = problem(0)
-    regression, given = Regression(evidence), list(range(0, 30, 3))
+    regression, given = Regression.of(evidence), list(range(0, 30, 3))
     for variant in given:
-        regression.add(variant)
+        regression = regression.given(variant)
     for variant in 7, 20, 29:
         assert regression.simes(np.array([variant]), 1.0) == pytest.approx(t_test(X, y, variant, given), rel=1e-8)
     assert regression.simes(np.array([3]), 1.0) == 1
@@ -78,7 +78,7 @@ def test_chance_rivals_on_a_long_chromosome_do_not_use_up_a_small_sample():
     X = rng.standard_normal((20_000, 150), np.float32)
     y = X[0] + rng.standard_normal(150, np.float32)
     evidence = Evidence(X @ y, np.sum(X**2, axis=1), lambda j: X @ X[j], float(y @ y), 150)
-    verdict = leave_out(evidence, np.array([0]), 1.0)
+    verdict = Search(evidence).leave_out(np.array([0]), 1.0)
     assert verdict.p_value < 1e-12
     assert len(verdict.given) < 5
 

@@ -1,24 +1,25 @@
 """One trait on one chromosome, with whatever lies elsewhere removed: the first step of the leave-out test."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from locuswise.arrays import BoolArray, FloatArray, IntArray
-from locuswise.association.scores import scores
-from locuswise.hierarchy.conditioning import EXPLAINED, Evidence, Verdict, forward_selection, leave_out, simes
+from locuswise.association.scores import Scores, scores
+from locuswise.hierarchy.conditioning import EXPLAINED, Evidence, Search, Verdict, forward_selection, simes
 from locuswise.matrix import Matrix
+from locuswise.memory import allowance
 from locuswise.parallel import map_blocks, slices
 from locuswise.stats.linear import orthonormal_basis, residualise
 from locuswise.stats.null import NullModel
-from locuswise.stats.response import Response
-from locuswise.structure.adjustment import Adjustment, group_by_rows
+from locuswise.stats.response import Response, group_by_rows
+from locuswise.structure.adjustment import Adjustment
 from locuswise.structure.genome import Block
 
 _CANDIDATES = 1024  # for the forward selection among the other chromosomes
-_BATCH_ENTRIES = 1 << 22  # traits × variants scored in one pass
+_BATCH_ENTRIES = 1 << 20  # traits × variants scored in one pass
 _CACHED_ENTRIES = 1 << 23  # of a chromosome's Gram matrix
 _LINEAR_CHI_SQUARE = 20  # up to here, one step from the null model fits a variant's effect on a binary trait
 _SADDLEPOINTS = 32
@@ -33,6 +34,7 @@ class Chromosomes:
         self.block_of = np.empty(self.matrix.shape[1], np.int16)
         for index, block in enumerate(adjustment.blocks):
             self.block_of[block.columns] = index
+        self.sizes = [np.bincount(self.block_of[mask], minlength=len(adjustment.blocks)) for mask in testable]
         self.any_trait = np.logical_or.reduce(testable)
 
     def build(self, block_index: int, traits: Sequence[int]) -> Iterator[tuple[int, "Chromosome"]]:
@@ -50,7 +52,7 @@ class Chromosomes:
             view = _View(self.matrix.take(columns=columns).take(rows=chosen[0].rows))
             extras = [self._covariates(self.elsewhere[trait][block_index], chosen[0].rows) for trait in batch]
             nulls = adjustment.nulls(chosen, block, extras)
-            scored = scores(view.matrix, nulls)
+            scored = _scores(view.matrix, nulls, adjustment.design(chosen[0].rows, block))
             usable = scored.informative & [self.testable[trait][columns] for trait in batch]
             for i, trait in enumerate(batch):
                 rows = lru_cache(max(16, _CACHED_ENTRIES // len(columns)))(partial(view.gram_row, nulls[i]))
@@ -88,7 +90,8 @@ class Chromosomes:
         count = int(np.count_nonzero(testable))
         candidates = np.flatnonzero(testable & (rough > 0.75 * np.log(max(count, 1))))
         candidates = candidates[np.array([block.kind not in ("Y", "W") for block in blocks])[self.block_of[candidates]]]
-        candidates = candidates[np.argsort(-rough[candidates], kind="stable")[:_CANDIDATES]]
+        most = max(64, int(allowance(0.05) / (16 * matrix.shape[0])))
+        candidates = candidates[np.argsort(-rough[candidates], kind="stable")[: min(most, _CANDIDATES)]]
         if not len(candidates):
             return [candidates] * len(blocks)
         tile = null.whiten(matrix.centred(candidates, np.float32))
@@ -115,7 +118,9 @@ class Chromosomes:
         for places in group_by_rows(list(responses.values())):
             alone = [traits[i] for i in places if mixed and responses[traits[i]].kind == "binary"]
             together = [traits[i] for i in places if traits[i] not in alone]
-            size = max(8, _BATCH_ENTRIES // max(width, len(responses[traits[places[0]]].rows) * 4))
+            size = max(
+                8, _BATCH_ENTRIES * (4 if mixed else 1) // max(width, len(responses[traits[places[0]]].rows) * 4)
+            )
             yield from (together[part] for part in slices(len(together), size))
             yield from ([trait] for trait in alone)
 
@@ -162,7 +167,7 @@ class Chromosome:
 
     def __init__(self, columns: IntArray, matrix: Matrix, model: _Model, evidence: Evidence) -> None:
         self.columns, self.matrix, self.evidence = columns, matrix, evidence
-        self.response = model.response
+        self.response, self.search = model.response, Search(evidence)
         self._null_given = lru_cache(4)(partial(_null_given, model, matrix))
 
     def places(self, members: IntArray) -> IntArray:
@@ -172,7 +177,7 @@ class Chromosome:
     def p_value(self, members: IntArray, limit: float) -> float:
         """The leave-out test of a group of this block's variants, or infinity if the p-value is above `limit`."""
         group = self.places(members)
-        verdict = leave_out(self.evidence, group, limit)
+        verdict = self.search.leave_out(group, limit)
         if verdict.p_value > limit:
             return np.inf
         return self._by_saddlepoint(group, verdict) if self.response.kind == "binary" else verdict.p_value
@@ -192,9 +197,21 @@ class Chromosome:
         return simes(np.exp(null.score_log_p(left[kept], left[kept] @ null.residual, information[kept])), len(group))
 
 
+def _scores(matrix: Matrix, nulls: list[NullModel], design: FloatArray) -> Scores:
+    """Where traits differ only in the variants that follow the `design`, the design's products are made once."""
+    common = orthonormal_basis(design)
+    plain = [i for i, null in enumerate(nulls) if null.whitening.before is None and null.whitening.rotation is None]
+    scored = scores(matrix, [replace(null, basis=common) if i in plain else null for i, null in enumerate(nulls)])
+    own = [nulls[i].basis[:, common.shape[1] :] for i in plain]
+    if (ends := np.cumsum([part.shape[1] for part in own])).any():
+        for i, along in zip(plain, np.split(matrix.crossprod(np.hstack(own)), ends[:-1], axis=1), strict=True):
+            scored.information[i] -= np.einsum("ij,ij->i", along, along)
+    return scored
+
+
 def _null_given(model: _Model, matrix: Matrix, variants: tuple[int, ...]) -> NullModel:
     return model.extended(matrix.centred(np.array(variants)).T) if variants else model.null
 
 
 def _residual(null: NullModel) -> tuple[float | None, int]:
-    return None if null.kind == "binary" else float(null.residual @ null.residual), null.dof
+    return None if null.kind == "binary" else null.residual_squares, null.dof

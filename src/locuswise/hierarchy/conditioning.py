@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import daxpy
 from scipy.special import chdtrc, ndtri, stdtr, stdtrit
 
 from locuswise.arrays import BoolArray, FloatArray, IntArray
@@ -13,6 +14,8 @@ from locuswise.arrays import BoolArray, FloatArray, IntArray
 RIVAL_P_VALUE = 1e-3  # χ² = 10.8
 PROXY_R_SQUARED = 0.2
 EXPLAINED = 1e-5  # a variant with less of its variance left is a combination of those conditioned on
+
+_KEPT_ENTRIES = 1 << 20  # regressions × variants
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class Evidence:
     gram_row: Callable[[int], FloatArray]
     sum_squares: float | None
     dof: int
+
+    @cached_property
+    def floor(self) -> FloatArray:
+        return EXPLAINED * self.information
 
     def critical(self, p_value: float) -> float:
         """The χ² or t² with this two-sided p-value."""
@@ -51,19 +58,29 @@ class Evidence:
 
 
 class Regression:
-    """The evidence for each variant given those added so far, kept up by a Cholesky factor that grows by a row.
+    """The evidence for each variant given those `added`, which are mapped to their χ² on entry.
 
-    `gain` is the sum of squares that each variant would explain, and `added` maps those added to their χ² on entry.
+    `gain` is the sum of squares that each variant would explain. `factor` has the rows of a Cholesky factor.
     """
 
-    def __init__(self, evidence: Evidence) -> None:
-        self._evidence = evidence
-        self._floor = EXPLAINED * evidence.information
-        self._factor = np.empty((8, len(evidence.score)))
-        self._sum_squares = evidence.sum_squares
-        self._score, self._information = evidence.score, evidence.information
-        self.added: dict[int, float] = {}
-        self._refresh()
+    def __init__(
+        self,
+        evidence: Evidence,
+        added: dict[int, float],
+        factor: tuple[FloatArray, ...],
+        score: FloatArray,
+        information: FloatArray,
+        sum_squares: float | None,
+    ) -> None:
+        self._evidence, self.added, self._factor = evidence, added, factor
+        self._score, self._information, self._sum_squares = score, information, sum_squares
+        self._precision = (information > evidence.floor) / np.maximum(information, 1e-200)
+        self.gain = score * score * self._precision
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "Regression":
+        """With no variant added."""
+        return cls(evidence, {}, (), evidence.score, evidence.information, evidence.sum_squares)
 
     @property
     def dof(self) -> int:
@@ -75,21 +92,22 @@ class Regression:
         """Whether half of the degrees of freedom are spent."""
         return len(self.added) >= self.dof
 
-    def add(self, variant: int) -> None:
-        count = len(self.added)
-        if count == len(self._factor):
-            self._factor = np.concatenate([self._factor, np.empty_like(self._factor)])
+    def given(self, variant: int) -> "Regression":
+        """With one more variant added."""
         row = self._partial_row(variant)
-        pivot = np.sqrt(max(row[variant], self._floor[variant]))
-        row = np.divide(row, pivot, out=self._factor[count])
+        pivot = np.sqrt(max(row[variant], self._evidence.floor[variant]))
+        row /= pivot
         loading = self._score[variant] / pivot
-        self.added[variant] = float(self.chi_square(self.gain[variant]))
-        self._score = self._score - loading * row
-        self._information = self._information - row * row
-        self._information[variant] = 0
-        if self._sum_squares is not None:
-            self._sum_squares -= loading**2
-        self._refresh()
+        information = self._information - row * row
+        information[variant] = 0
+        return Regression(
+            self._evidence,
+            self.added | {variant: float(self.chi_square(self.gain[variant]))},
+            (*self._factor, row),
+            self._score - loading * row,
+            information,
+            None if self._sum_squares is None else self._sum_squares - loading**2,
+        )
 
     def strongest(self, candidates: BoolArray) -> tuple[int, float]:
         """The candidate most associated with the trait, and its χ²."""
@@ -126,12 +144,10 @@ class Regression:
         return p
 
     def _partial_row(self, variant: int) -> FloatArray:
-        factor = self._factor[: len(self.added)]
-        return self._evidence.gram_row(variant) - factor[:, variant] @ factor
-
-    def _refresh(self) -> None:
-        self._precision = (self._information > self._floor) / np.maximum(self._information, 1e-200)
-        self.gain = self._score * self._score * self._precision
+        row = np.array(self._evidence.gram_row(variant), np.float64)
+        for earlier in self._factor:
+            row = daxpy(earlier, row, a=-earlier[variant])
+        return row
 
 
 class Verdict(NamedTuple):
@@ -149,37 +165,44 @@ def simes(smallest: FloatArray, count: int) -> float:
 
 def forward_selection(evidence: Evidence, candidates: BoolArray, entry: float) -> list[int]:
     """Add the strongest candidate for as long as its χ² exceeds `entry`."""
-    regression = Regression(evidence)
+    regression = Regression.of(evidence)
     while not regression.saturated:
         best, chi_square = regression.strongest(candidates)
         if chi_square <= entry:
             break
-        regression.add(best)
+        regression = regression.given(best)
     return list(regression.added)
 
 
-def leave_out(evidence: Evidence, group: IntArray, limit: float) -> Verdict:
-    """The least significant that the group looks, given the variants outside it that could explain it.
+class Search:
+    """The leave-out search on one chromosome. Nested groups mostly take the same steps, so recent ones are kept."""
 
-    Those are added one at a time: a rival, which is associated with the trait, or else a proxy, which is correlated
-    with the group's lead. The search stops once the p-value is above `limit`.
-    """
-    anywhere, nearby, chance, proxy = evidence.thresholds
-    regression = Regression(evidence)
-    outside = evidence.information > 0
-    outside[group] = False
-    worst = Verdict(-1.0, {}, regression.gain)
-    while not regression.saturated:
-        chosen, chi_square = regression.strongest(outside)
-        if chi_square <= anywhere:
-            if (p_value := regression.simes(group, limit)) > worst.p_value:
-                worst = Verdict(p_value, dict(regression.added), regression.gain)
-            if p_value > limit or not outside.any():
-                return worst
-            r_squared = regression.r_squared(int(group[regression.gain[group].argmax()])) * outside
-            if chi_square > nearby:
-                chosen, chi_square = regression.strongest(r_squared > chance)
-            if chi_square <= nearby and r_squared[chosen := int(r_squared.argmax())] <= proxy:
-                return worst
-        regression.add(chosen)
-    return Verdict(1.0, {}, regression.gain)
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence, self.start = evidence, Regression.of(evidence)
+        size = max(2, min(256, _KEPT_ENTRIES // len(evidence.score)))
+        self._given, self.r_squared = lru_cache(size)(Regression.given), lru_cache(size)(Regression.r_squared)
+
+    def leave_out(self, group: IntArray, limit: float) -> Verdict:
+        """The least significant that the group looks, given the variants outside it that could explain it.
+
+        Those are added one at a time: a rival, which is associated with the trait, or else a proxy, which is correlated
+        with the group's lead. The search stops once the p-value is above `limit`.
+        """
+        anywhere, nearby, chance, proxy = self.evidence.thresholds
+        regression, outside = self.start, self.evidence.information > 0
+        outside[group] = False
+        worst = Verdict(-1.0, {}, regression.gain)
+        while not regression.saturated:
+            chosen, chi_square = regression.strongest(outside)
+            if chi_square <= anywhere:
+                if (p_value := regression.simes(group, limit)) > worst.p_value:
+                    worst = Verdict(p_value, regression.added, regression.gain)
+                if p_value > limit or not outside.any():
+                    return worst
+                r_squared = self.r_squared(regression, int(group[regression.gain[group].argmax()])) * outside
+                if chi_square > nearby:
+                    chosen, chi_square = regression.strongest(r_squared > chance)
+                if chi_square <= nearby and r_squared[chosen := int(r_squared.argmax())] <= proxy:
+                    return worst
+            regression = self._given(regression, chosen)
+        return Verdict(1.0, {}, regression.gain)

@@ -1,22 +1,27 @@
 """Correlations between a few variables at a time, in one study or pooled over several."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from locuswise.arrays import FloatArray, IntArray
 from locuswise.matrix import Matrix
 
-_SAMPLES = 4096  # enough to know a correlation to two digits
+_SAMPLES = 5000  # enough to know a correlation to two digits
 
 
 @dataclass(frozen=True)
 class Correlations:
-    """Of several `matrices`, `columns` gives each one's index of every variable, or −1."""
+    """Of several `matrices`, `columns` gives each one's index of every variable, or −1.
+
+    In `splits`, trees keep how they split each group: unlike a tree, that can be sent to another process.
+    """
 
     matrices: Sequence[Matrix]
     columns: Sequence[IntArray] | None = None
+    splits: dict[bytes, Any] = field(default_factory=dict)
 
     def r_squared(self, members: IntArray) -> FloatArray:
         """For each pair, the mean over the studies that have both, weighted by their sizes; 0 if none has."""
@@ -39,8 +44,9 @@ class Correlations:
 
 def profiles(matrix: Matrix, members: IntArray) -> FloatArray:
     """A row for each member, such that the rows' inner products are correlations. A constant's row is zero."""
-    step = -(-matrix.shape[0] // _SAMPLES)
-    return unit_rows(np.ascontiguousarray(matrix.centred(members, np.float32)[:, ::step]))
+    n = matrix.shape[0]
+    rows = np.arange(0, n, -(-n // _SAMPLES))
+    return unit_rows(matrix.take(columns=members).take(rows=rows).centred(slice(None), np.float32))
 
 
 def unit_rows(rows: FloatArray) -> FloatArray:

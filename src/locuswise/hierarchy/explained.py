@@ -6,7 +6,6 @@ import numpy as np
 
 from locuswise.arrays import IntArray
 from locuswise.hierarchy.chromosome import Chromosome
-from locuswise.hierarchy.conditioning import Regression
 
 
 class Explained(NamedTuple):
@@ -23,7 +22,7 @@ def explain(chromosome: Chromosome, members: IntArray, level: float) -> Explaine
     evidence, response = chromosome.evidence, chromosome.response
     inside = np.zeros(len(chromosome.columns), bool)
     inside[chromosome.places(members)] = True
-    regression, critical = Regression(evidence), evidence.critical(level)
+    regression, critical = chromosome.search.start, evidence.critical(level)
     lead, strength = variant, chi_square = regression.strongest(inside)
     if strength == 0:
         return Explained(0.0, int(members[0]), 0.0, False)
@@ -35,7 +34,7 @@ def explain(chromosome: Chromosome, members: IntArray, level: float) -> Explaine
                 chromosome.matrix.moments.sum_squares[variant] / evidence.information[variant] / response.values.var()
             )
         r_squared += share * non_centrality(chi_square, min(critical, chi_square)) / chi_square
-        regression.add(variant)
+        regression = regression.given(variant)
         variant, chi_square = regression.strongest(inside)
     return Explained(strength, int(chromosome.columns[lead]), float(r_squared), strength > critical)
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from locuswise.arrays import BoolArray, FloatArray, IntArray
 from locuswise.hierarchy.multi_split import MultiSplit, Split
+from locuswise.hierarchy.trees import fingerprint
 from locuswise.hierarchy.twins import Twins
-from locuswise.hierarchy.walk import GroupTest, fingerprint
+from locuswise.hierarchy.walk import GroupTest
 from locuswise.inference import splitting
 from locuswise.inference.methods import Desparsified, Method, Ridge
 from locuswise.inference.model import JointModel, joint_models
@@ -57,7 +58,7 @@ class Maximum:
     testable: BoolArray
     twins: Twins
     group_p: Callable[[IntArray], float]
-    _p_values: dict[int, float] = field(default_factory=dict)
+    _p_values: dict[bytes, float] = field(default_factory=dict)
 
     def weight(self, members: IntArray) -> FloatArray:
         return np.array([float(len(members))])

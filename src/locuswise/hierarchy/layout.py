@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -68,20 +68,23 @@ class Layout:
 
     def build(self, blocks: Sequence[IntArray], ld: Correlations, *, has_map: bool) -> tuple[Node, list[Node]]:
         """The tree over some blocks of variables, and its branch for each block if it has those."""
-
-        def below(members: IntArray) -> Node:
-            if self.kind == "position":
-                return trees.by_position(members, self.positions)
-            on_one = self.chromosomes.shared(members) is not None
-            return trees.by_ld(members, ld) if has_map and on_one else trees.by_correlation(members, ld)
-
         if self.kind == "linkage":
             return self._linked, []
         if self.kind == "labels" or not (has_map or self.kind == "position"):
-            levels = [labels.codes for labels in self.labels]
+            levels, below = [labels.codes for labels in self.labels], partial(self._below, ld, has_map)
             return trees.from_labels(self.in_map_order(np.concatenate(blocks)), levels, below), []
-        branches = [trees.from_labels(self.in_map_order(block), [self.chromosomes.codes], below) for block in blocks]
+        branches = [self.branch(block, ld) for block in blocks]
         return trees.join(branches), branches
+
+    def branch(self, block: IntArray, ld: Correlations) -> Node:
+        """The tree of one chromosome, or of some scaffolds."""
+        return trees.from_labels(self.in_map_order(block), [self.chromosomes.codes], partial(self._below, ld, True))
+
+    def _below(self, ld: Correlations, has_map: bool, members: IntArray) -> Node:
+        if self.kind == "position":
+            return trees.by_position(members, self.positions)
+        on_one = has_map and self.chromosomes.shared(members) is not None
+        return trees.by_ld(members, ld) if on_one else trees.by_correlation(members, ld)
 
     @cached_property
     def _linked(self) -> Node:

@@ -1,18 +1,33 @@
 """The leave-out group test, and the guard that it lends to the other tests."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from locuswise.arrays import BoolArray, FloatArray, IntArray
 from locuswise.hierarchy.chromosome import Chromosome, Chromosomes
-from locuswise.hierarchy.conditioning import Regression
 from locuswise.hierarchy.explained import Explained, explain
-from locuswise.hierarchy.trees import partition
-from locuswise.hierarchy.walk import GroupTest, fingerprint
+from locuswise.hierarchy.trees import fingerprint, partition
+from locuswise.hierarchy.walk import GroupTest
 
 _RARE_CASES = 0.3  # below this share of cases or controls, least squares on a binary trait errs in the tails
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What a `LeaveOut` has found, by the groups' fingerprints.
+
+    `p_values` also has the limit up to which each was searched, and `at_least` bounds those of whole blocks from below.
+    """
+
+    p_values: dict[bytes, tuple[float, float]] = field(default_factory=dict)
+    at_least: dict[int, float] = field(default_factory=dict)
+    explained: dict[bytes, Explained] = field(default_factory=dict)
+
+    def update(self, other: "Answers") -> None:
+        for name, found in vars(other).items():
+            getattr(self, name).update(found)
 
 
 class LeaveOut:
@@ -24,12 +39,10 @@ class LeaveOut:
     def __init__(self, chromosomes: Chromosomes, trait: int, level: float) -> None:
         self._chromosomes, self._trait = chromosomes, trait
         self.testable = chromosomes.testable[trait]
-        self._sizes = np.bincount(chromosomes.block_of[self.testable])
+        self._sizes = chromosomes.sizes[trait]
         self._level = level / max(1, self._sizes.sum())
         self.open: dict[int, Chromosome] = {}
-        self._p_values: dict[int, tuple[float, float]] = {}
-        self._whole: dict[int, float] = {}
-        self._explained: dict[int, Explained] = {}
+        self.answers = Answers()
 
     def weight(self, members: IntArray) -> FloatArray:
         return np.array([float(len(members))])
@@ -49,37 +62,37 @@ class LeaveOut:
         lead = self.explained(members).lead
         block, part = next(part for part in self._parts(members) if lead in part[1])
         chromosome = self._chromosome(block)
-        r_squared = Regression(chromosome.evidence).r_squared(int(chromosome.places(np.array(lead))))
-        r_squared[chromosome.places(part)] = 0
-        return self.p_value(members, share) if r_squared.max() > chromosome.evidence.thresholds[-1] else 0.0
+        r_squared = chromosome.search.r_squared(chromosome.search.start, int(chromosome.places(np.array(lead))))
+        closest = np.delete(r_squared, chromosome.places(part)).max(initial=0)
+        return self.p_value(members, share) if closest > chromosome.evidence.thresholds[-1] else 0.0
 
     def explained(self, members: IntArray) -> Explained:
         parts = []
         for block, part in self._parts(members):
-            if (key := fingerprint(part)) not in self._explained:
-                self._explained[key] = explain(self._chromosome(block), part, self._level)
-            parts.append(self._explained[key])
+            if (key := fingerprint(part)) not in self.answers.explained:
+                self.answers.explained[key] = explain(self._chromosome(block), part, self._level)
+            parts.append(self.answers.explained[key])
         best, *others = sorted(parts, reverse=True)
         return best._replace(r_squared=min(1, best.r_squared + sum(p.r_squared for p in others if p.significant)))
 
     def _parts(self, members: IntArray) -> Iterator[tuple[int, IntArray]]:
         block_of = self._chromosomes.block_of
-        for part in partition(members, block_of[members]) if len(members) else []:
+        for part in partition(members, block_of[members]):
             yield int(block_of[part[0]]), part
 
     def _part_p_value(self, block: int, members: IntArray, limit: float) -> float:
         """A part is never more significant for its size than its chromosome, so the null ones need not stay open."""
         fraction = len(members) / self._sizes[block]
-        bound = self._whole.get(block, 0.0) * fraction
+        bound = self.answers.at_least.get(block, 0.0) * fraction
         if bound >= limit:
             return np.inf
         key = fingerprint(members)
-        p_value, searched = self._p_values.get(key, (np.inf, 0.0))
+        p_value, searched = self.answers.p_values.get(key, (np.inf, 0.0))
         if p_value == np.inf and limit > searched * (1 + 1e-9):
             p_value = self._chromosome(block).p_value(members, limit)
-            self._p_values[key] = p_value, limit
+            self.answers.p_values[key] = p_value, limit
             if fraction == 1 and p_value >= limit:
-                self._whole[block] = limit * (1 + 1e-9)
+                self.answers.at_least[block] = limit * (1 + 1e-9)
                 del self.open[block]
         return p_value
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -14,7 +15,7 @@ from locuswise.hierarchy.correlations import Correlations
 from locuswise.hierarchy.explained import Explained
 from locuswise.hierarchy.joint import joint_adjustment, joint_tests
 from locuswise.hierarchy.layout import Layout, Tree
-from locuswise.hierarchy.leave_out import Guarded, LeaveOut
+from locuswise.hierarchy.leave_out import Answers, Guarded, LeaveOut
 from locuswise.hierarchy.tables import HierarchyResult, Tabulation
 from locuswise.hierarchy.twins import Twins
 from locuswise.hierarchy.walk import GroupTest, Outcome, Procedure, walk
@@ -22,8 +23,8 @@ from locuswise.io.arrays import as_study
 from locuswise.io.genes import Genes, read_genes
 from locuswise.io.text import PathLike
 from locuswise.parallel import using_threads
-from locuswise.structure.adjustment import Adjustment, Correction, Transform, adjust, group_by_rows
-from locuswise.structure.genome import Block
+from locuswise.stats.response import group_by_rows
+from locuswise.structure.adjustment import Adjustment, Correction, Transform, adjust
 from locuswise.structure.population import Scale
 from locuswise.study import MAX_MISSING, Note
 
@@ -145,13 +146,19 @@ def test_adjusted(adjustment: Adjustment, **options: Any) -> HierarchyResult:
     blocks = [layout.in_map_order(block.columns[tested[block.columns]]) for block in adjustment.blocks]
     twins = Twins.none(len(tested)) if layout.is_users else Twins.find(genotypes.matrix, np.concatenate(blocks))
     blocks = [block[twins.distinct[block]] for block in blocks]
-    tree, branches = layout.build(blocks, Correlations([genotypes.matrix]), has_map=adjustment.has_map)
+    ld = Correlations([genotypes.matrix])
+    tree, branches = layout.build(blocks, ld, has_map=adjustment.has_map)
 
     share = settings.share(len(testable))
     chromosomes = Chromosomes(adjustment, [mask & twins.distinct for mask in testable])
     local = [LeaveOut(chromosomes, trait, settings.alpha * share) for trait in range(len(testable))]
-    if name == "leave-out":
-        _rehearse_all(chromosomes, branches, local, settings, share)
+    if name == "leave-out" and branches:
+        _ = chromosomes.elsewhere
+        job = partial(_rehearse_block, chromosomes, layout, settings, share)
+        for splits, answers in adjustment.stream_job(job, range(len(branches)), label="Testing groups"):
+            ld.splits.update(splits)
+            for trait, found in answers.items():
+                local[trait].answers.update(found)
     tabulation = Tabulation(layout, twins, genes)
     for response, test, own in zip(
         adjustment.responses, group_tests(name, adjustment, local, twins, settings), local, strict=True
@@ -198,20 +205,14 @@ def rehearse(
                 explained(outcome.members)
 
 
-def _rehearse_all(
-    chromosomes: Chromosomes, branches: list[trees.Node], tests: list[LeaveOut], settings: Settings, share: float
-) -> None:
-    """Chromosome by chromosome, so that the traits share each pass over the genotypes."""
-
-    adjustment = chromosomes.adjustment
-
-    def visit(chosen: Block) -> None:
-        block = adjustment.blocks.index(chosen)
-        for trait, chromosome in chromosomes.build(block, range(len(tests))):
-            tests[trait].open[block] = chromosome
-            rehearse(branches[block], tests[trait], tests[trait].explained, settings, share)
-            tests[trait].open.pop(block, None)
-
-    _ = chromosomes.elsewhere
-    if branches:
-        adjustment.map_blocks(visit, adjustment.blocks, "Testing groups")
+def _rehearse_block(
+    chromosomes: Chromosomes, layout: Layout, settings: Settings, share: float, block: int
+) -> tuple[dict[bytes, Any], dict[int, Answers]]:
+    """For all traits, which share each pass over the block. Returns the tree's splits, and the traits' answers."""
+    ld, columns, answers = Correlations([chromosomes.matrix]), chromosomes.adjustment.blocks[block].columns, {}
+    branch = layout.branch(columns[chromosomes.any_trait[columns]], ld)
+    for trait, chromosome in chromosomes.build(block, range(len(chromosomes.testable))):
+        test = LeaveOut(chromosomes, trait, settings.alpha * share)
+        test.open[block], answers[trait] = chromosome, test.answers
+        rehearse(branch, test, test.explained, settings, share)
+    return ld.splits, answers

@@ -1,6 +1,8 @@
 """Trees of variables. A node's children are worked out when it is first split, and kept for the next trait."""
 
 from collections.abc import Callable, Sequence
+from hashlib import sha1
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +36,11 @@ class Node:
         return self._children
 
 
+def fingerprint(members: IntArray) -> bytes:
+    """A key by which to remember a group, in any process, whatever the order of its members."""
+    return sha1(np.sort(members).astype(np.int64, copy=False).data, usedforsecurity=False).digest()
+
+
 def join(children: Sequence[Node]) -> Node:
     return children[0] if len(children) == 1 else Node(np.concatenate([c.members for c in children]), lambda: children)
 
@@ -44,12 +51,7 @@ def by_ld(members: IntArray, ld: Correlations) -> Node:
     def split() -> Sequence[Node]:
         if len(members) <= _LD_BLOCK:
             return _clustered(members, ld).children
-        first = len(members) // 2 - _CUT_CHOICES // 2
-        window = ld.r_squared(members[first - _CUT_REACH : first + _CUT_CHOICES + _CUT_REACH])
-        # Each pair's r⁴, so that one strong pair outweighs many that only share ancestry.
-        strength = np.triu(np.tril(np.square(window), _CUT_REACH), 1).astype(float)
-        broken = np.cumsum(strength.sum(axis=1) - strength.sum(axis=0))[_CUT_REACH - 1 : -_CUT_REACH - 1]
-        return [by_ld(part, ld) for part in np.split(members, [first + int(broken.argmin())])]
+        return [by_ld(part, ld) for part in np.split(members, _remembered(_weakest_link, members, ld))]
 
     return Node(members, split)
 
@@ -119,6 +121,8 @@ def from_labels(members: IntArray, levels: Sequence[IntArray], below: Callable[[
 
 def partition(members: IntArray, codes: IntArray) -> list[IntArray]:
     """The members with each code, in the order of the codes, and in their own order within one."""
+    if not len(codes) or codes.min() == codes.max():
+        return [members] if len(codes) else []
     order = np.argsort(codes, kind="stable")
     return np.split(members[order], np.flatnonzero(np.diff(codes[order])) + 1)
 
@@ -128,12 +132,30 @@ def _merges_each_once(pairs: FloatArray, count: int) -> bool:
     return bool(earlier) and np.array_equal(np.sort(pairs, axis=None), np.arange(2 * count - 2))
 
 
+def _remembered(compute: Callable[[IntArray, Correlations], Any], members: IntArray, ld: Correlations) -> Any:
+    if (key := fingerprint(members)) not in ld.splits:
+        ld.splits[key] = compute(members, ld)
+    return ld.splits[key]
+
+
+def _weakest_link(members: IntArray, ld: Correlations) -> list[int]:
+    first = len(members) // 2 - _CUT_CHOICES // 2
+    window = ld.r_squared(members[first - _CUT_REACH : first + _CUT_CHOICES + _CUT_REACH])
+    # Each pair's r⁴, so that one strong pair outweighs many that only share ancestry.
+    strength = np.triu(np.tril(np.square(window), _CUT_REACH), 1).astype(float)
+    broken = np.cumsum(strength.sum(axis=1) - strength.sum(axis=0))[_CUT_REACH - 1 : -_CUT_REACH - 1]
+    return [first + int(broken.argmin())]
+
+
 def _clustered(members: IntArray, ld: Correlations) -> Node:
+    return from_linkage(members, _remembered(_average_linkage, members, ld))
+
+
+def _average_linkage(members: IntArray, ld: Correlations) -> FloatArray:
     from scipy.cluster.hierarchy import linkage
     from scipy.spatial.distance import squareform
 
-    distances = np.maximum(1 - squareform(ld.r_squared(members), checks=False), 0)
-    return from_linkage(members, linkage(distances, "average"))
+    return np.asarray(linkage(np.maximum(1 - squareform(ld.r_squared(members), checks=False), 0), "average"))
 
 
 def _cut(members: IntArray, coordinates: FloatArray) -> list[IntArray]:

@@ -110,8 +110,3 @@ def _children(outcome: Outcome, test: GroupTest) -> list[Outcome]:
         parts = [(node, node.members[test.testable[node.members]]) for node in parts[0][0].children]
         parts = [(node, members) for node, members in parts if len(members)]
     return [Outcome(node, members, test.weight(members), outcome) for node, members in parts if len(parts) > 1]
-
-
-def fingerprint(members: IntArray) -> int:
-    """A key by which a test can remember a group, whatever the order of its members."""
-    return hash(np.sort(members).astype(np.int64, copy=False).tobytes())
