@@ -22,6 +22,13 @@ if TYPE_CHECKING:
     from locuswise.hierarchy import HierarchyResult as HierarchyResult
     from locuswise.hierarchy import hierarchical_meta_test as hierarchical_meta_test
     from locuswise.hierarchy import hierarchical_test as hierarchical_test
+    from locuswise.inference import JointResult as JointResult
+    from locuswise.inference import desparsified_bootstrap as desparsified_bootstrap
+    from locuswise.inference import desparsified_lasso as desparsified_lasso
+    from locuswise.inference import multi_split as multi_split
+    from locuswise.inference import ridge_projection as ridge_projection
+    from locuswise.inference import stability_selection as stability_selection
+    from locuswise.inference.selector import SignificanceSelector as SignificanceSelector
     from locuswise.io import read_genotypes as read_genotypes
     from locuswise.parallel import machine as machine
     from locuswise.pipeline.commands import convert as convert
@@ -56,6 +63,13 @@ _PUBLIC = {
     "simulate_genome": "simulation",
     "simulate_trait": "simulation",
     "simulate_design": "simulation",
+    "JointResult": "inference",
+    "desparsified_bootstrap": "inference",
+    "desparsified_lasso": "inference",
+    "multi_split": "inference",
+    "ridge_projection": "inference",
+    "stability_selection": "inference",
+    "SignificanceSelector": "inference.selector",
     "hierarchical_test": "hierarchy",
     "hierarchical_meta_test": "hierarchy",
     "HierarchyResult": "hierarchy",

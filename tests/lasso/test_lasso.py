@@ -8,6 +8,7 @@ from locuswise.errors import ConvergenceError
 from locuswise.lasso import Design, Problem, cross_validate, first_to_enter, fit_lasso, lasso_paths, scaled_lasso
 from locuswise.matrix import DenseMatrix, PackedMatrix
 from locuswise.matrix.packed import pack
+from locuswise.stats.whitening import Whitening
 
 
 @pytest.fixture(params=["in memory", "streamed"], scope="module")
@@ -103,7 +104,11 @@ def test_whitening_equals_a_fit_to_whitened_data(either_driver, shape):
     rng = np.random.default_rng(3)
     x, y = correlated(rng, 40, 90)
     whitening, rows = rng.uniform(0.5, 2, shape) - (len(shape) - 1), np.arange(5, 35)
-    design = Design.of(DenseMatrix(x)).whitened(whitening).take(rows)
+    design = (
+        Design.of(DenseMatrix(x))
+        .whitened(Whitening(whitening) if len(shape) == 1 else Whitening(None, whitening))
+        .take(rows)
+    )
     (fit,) = fit_lasso([Problem(design, design.whiten(y))], 0.1)
     operator = (np.diag(whitening) if len(shape) == 1 else whitening)[rows]
     gradient = (operator @ (x / x.std(0, ddof=1))).T @ (operator @ y - fit.prediction) / 30

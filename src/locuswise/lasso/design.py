@@ -8,31 +8,25 @@ import numpy as np
 from locuswise.arrays import BoolArray, FloatArray, IntArray
 from locuswise.matrix import Matrix
 from locuswise.matrix.protocol import Columns
+from locuswise.stats.linear import orthonormal_basis, residualise
+from locuswise.stats.whitening import Whitening
 
 _TABLE_ENTRIES = 1 << 20  # a design this small stays in cache, and is solved without returning to Python
 _EXPLAINED = 1e-8  # a column that keeps less of its variance than this is a combination of the covariates
 
 
-def orthonormal_basis(columns: FloatArray) -> FloatArray:
-    """A basis of the span of some columns, which may be dependent, zero, and in any units."""
-    norms = np.linalg.norm(columns, axis=0)
-    vectors, values, _ = np.linalg.svd(columns / np.where(norms > 0, norms, 1), full_matrices=False)
-    return vectors[:, values > 1e-9]
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Design:
     """The centred `matrix`, each column times its `scale`, then `whitening` on the left, then the `rows`.
 
     A variable of scale 0 never enters a model. `covariates` are never penalised; they have one row per sample of the
-    design and are already whitened. `whitening` is a matrix, or a vector that stands for a diagonal one.
-    Views keep the scale of the whole sample, which depends on no trait.
+    design and are already whitened. Views keep the scale of the whole sample, which depends on no trait.
     """
 
     matrix: Matrix
     scale: FloatArray
     covariates: FloatArray
-    whitening: FloatArray | None = None
+    whitening: Whitening | None = None
     rows: IntArray | None = None
     parent: "Design | None" = None
 
@@ -57,10 +51,7 @@ class Design:
 
     def whiten(self, tile: FloatArray) -> FloatArray:
         """Map vectors over the matrix's samples, one per row, to the design's samples."""
-        if self.whitening is not None and self.whitening.ndim == 2:
-            whitening = self.whitening if self.rows is None else self.whitening[self.rows]
-            return tile @ whitening.T.astype(tile.dtype, copy=False)
-        tile = tile if self.whitening is None else tile * self.whitening.astype(tile.dtype, copy=False)
+        tile = tile if self.whitening is None else self.whitening.apply(tile.T).T
         return tile if self.rows is None else tile.take(self.rows, axis=-1)
 
     def pull_back(self, tile: FloatArray) -> FloatArray:
@@ -69,14 +60,48 @@ class Design:
             spread = np.zeros((len(tile), self.matrix.shape[0]))
             spread[:, self.rows] = tile
             tile = spread
-        if self.whitening is None:
-            return tile
-        return tile @ self.whitening if self.whitening.ndim == 2 else tile * self.whitening
+        return tile if self.whitening is None else self.whitening.transpose(tile.T).T
 
-    def whitened(self, whitening: FloatArray) -> "Design":
+    def whitened(self, whitening: Whitening) -> "Design":
         """The same variables and covariates, with a whitening."""
-        covariates = replace(self, whitening=whitening).whiten(self.covariates.T).T
-        return Design(self.matrix, self.scale, orthonormal_basis(covariates) * np.sqrt(len(covariates)), whitening)
+        basis = orthonormal_basis(whitening.apply(self.covariates))
+        return Design(self.matrix, self.scale, basis * np.sqrt(len(basis)), whitening)
+
+    def adjusted(self, tile: FloatArray) -> FloatArray:
+        """Vectors over the design's samples, one per row, with the covariates projected out."""
+        return residualise(tile.T, self._basis).T
+
+    @cached_property
+    def _basis(self) -> FloatArray:
+        return orthonormal_basis(self.covariates)
+
+    @property
+    def dof(self) -> int:
+        """The samples that the covariates leave."""
+        return self._basis.shape[0] - self._basis.shape[1]
+
+    @cached_property
+    def variables(self) -> IntArray:
+        """Those that may enter a model."""
+        return np.flatnonzero(self.scale)
+
+    def fingerprints(self) -> FloatArray:
+        """Two numbers for each column, 2 × p, that in practice identify it given the covariates."""
+        n = self.shape[0]
+        return self.crossprod(self.adjusted(np.random.default_rng(0).standard_normal((2, n)) / np.sqrt(n)))
+
+    def originals(self) -> IntArray:
+        """For each variable, the first one with which it is perfectly correlated given the covariates: often itself."""
+        labels = np.zeros(len(self.variables), np.intp)
+        for key in np.abs(self.fingerprints()[:, self.variables]):
+            order = np.lexsort((key, labels))
+            labels[order[1:]], labels[order[:1]] = (
+                np.cumsum((np.diff(labels[order]) > 0) | (np.diff(key[order]) > 3e-8)),
+                0,
+            )
+        originals = np.arange(self.shape[1])
+        originals[self.variables] = self.variables[np.unique(labels, return_index=True)[1][labels]]
+        return originals
 
     def take(self, rows: IntArray) -> "Design":
         """Some of the samples, such as one half of a split."""
@@ -84,12 +109,12 @@ class Design:
         rows = rows if self.rows is None else self.rows[rows]
         return replace(whole, covariates=whole.covariates[rows], rows=rows, parent=whole)
 
-    def columns(self, variables: Columns, dtype: type = np.float64) -> FloatArray:
+    def columns(self, variables: Columns) -> FloatArray:
         """One row per variable."""
         if "table" in vars(self) and self.table is not None:
-            return np.array(self.table[:, variables].T, dtype, order="C")
-        tile = self.whiten(self.matrix.centred(variables, dtype))
-        tile *= self.scale[variables, None].astype(dtype)
+            return np.ascontiguousarray(self.table[:, variables].T)
+        tile = self.whiten(self.matrix.centred(variables))
+        tile *= self.scale[variables, None]
         return tile
 
     def crossprod(self, tile: FloatArray) -> FloatArray:
@@ -108,7 +133,8 @@ class Design:
         return np.ascontiguousarray(self.columns(slice(None)).T)
 
     @cached_property
-    def longest(self) -> float:
-        """The largest norm of a column of the table."""
+    def screen(self) -> tuple[FloatArray, float]:
+        """The table in single precision, and the largest norm of its columns."""
         assert self.table is not None
-        return float(np.sqrt(np.einsum("ij,ij->j", self.table, self.table).max()))
+        single = self.table.astype(np.float32)
+        return single, float(np.sqrt(np.einsum("ij,ij->j", single, single).max())) * (1 + 1e-4)

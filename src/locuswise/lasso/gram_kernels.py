@@ -4,16 +4,23 @@ Variables enter by a coordinate step, and Newton steps on the active set then go
 lowers the objective, so ties and duplicate columns can't make it cycle, and any start is a warm start.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from locuswise.arrays import FloatArray, IntArray
-from locuswise.jit import kernel
+from locuswise.jit import Function, kernel
 
 # A dependent column gets this share of its squared norm as pivot. The next Newton step then runs along the null
 # direction until a coefficient reaches zero, which swaps the column in.
 _SMALLEST_PIVOT = 1e-11
+
+
+def leaf_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so counts no references: on small problems that is a third of the time."""
+    compiled = kernel(function)
+    cast(Any, compiled).targetoptions["_nrt"] = False
+    return compiled
 
 
 class Quadratic(NamedTuple):
@@ -37,13 +44,13 @@ def quadratic(slots: int) -> Quadratic:
     return Quadratic(np.empty(square), *vectors, np.empty(square), np.empty((3, slots)))
 
 
-@kernel
+@leaf_kernel
 def subtract(target: FloatArray, multiple: float, source: FloatArray) -> None:
     for i in range(len(target)):
         target[i] -= multiple * source[i]
 
 
-@kernel
+@leaf_kernel
 def dot(left: FloatArray, right: FloatArray) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -51,14 +58,14 @@ def dot(left: FloatArray, right: FloatArray) -> float:
     return total
 
 
-@kernel
+@leaf_kernel
 def _forward(factor: FloatArray, k: int, vector: FloatArray) -> None:
     for i in range(k):
         vector[i] /= factor[i, i]
         subtract(vector[i + 1 : k], vector[i], factor[i, i + 1 : k])
 
 
-@kernel
+@leaf_kernel
 def append(problem: Quadratic, k: int, slot: int) -> bool:
     """Make `slot` the active variable number k. False if it depends on the others."""
     gram, factor, column = problem.gram, problem.factor, problem.scratch[0]
@@ -73,7 +80,7 @@ def append(problem: Quadratic, k: int, slot: int) -> bool:
     return bool(pivot > floor)
 
 
-@kernel
+@leaf_kernel
 def _remove(factor: FloatArray, k: int, position: int) -> None:
     """Delete a column of the factor, and restore its triangle by Givens rotations."""
     for i in range(k):
@@ -88,7 +95,7 @@ def _remove(factor: FloatArray, k: int, position: int) -> None:
             upper[j], lower[j] = cosine * upper[j] + sine * lower[j], cosine * lower[j] - sine * upper[j]
 
 
-@kernel
+@leaf_kernel
 def _newton(problem: Quadratic, k: int, free: int, start: int, stop: int) -> int:
     """Cancel the active gradient's excess over the penalty, `scratch[1]`, dropping variables that reach zero."""
     factor, active, coefficients = problem.factor, problem.active, problem.coefficients
@@ -124,7 +131,7 @@ def _newton(problem: Quadratic, k: int, free: int, start: int, stop: int) -> int
     return k
 
 
-@kernel
+@leaf_kernel
 def active_excess(problem: Quadratic, k: int, free: int, penalty: float) -> float:
     """How far the active variables are from optimal, at worst. Each one's excess is left in `scratch[1]`."""
     worst = 0.0
@@ -136,7 +143,7 @@ def active_excess(problem: Quadratic, k: int, free: int, penalty: float) -> floa
     return worst
 
 
-@kernel
+@leaf_kernel
 def worst_inactive(problem: Quadratic, start: int, stop: int, level: float) -> int:
     """The slot at zero whose gradient is largest and above `level`, or -1."""
     gradient, coefficients = problem.gradient[start:stop], problem.coefficients[start:stop]
@@ -147,7 +154,7 @@ def worst_inactive(problem: Quadratic, start: int, stop: int, level: float) -> i
     return worst
 
 
-@kernel
+@leaf_kernel
 def minimise(problem: Quadratic, k: int, free: int, start: int, stop: int, penalty: float, slack: float) -> int:
     """Solve over the slots from `start` to `stop`, until no optimality condition fails by more than `slack`.
 

@@ -14,7 +14,7 @@ from locuswise.lasso.working_kernels import ACTIVE, FILLED, FREE, Path, WorkingS
 from locuswise.parallel import map_blocks, slices, thread_count
 
 TOLERANCE = 1e-7
-_TABLE_SPARE = 96
+_TABLE_SPARE = 64
 _SPARE = 192
 _BATCH_BYTES = 1 << 29
 
@@ -76,7 +76,7 @@ class _Fit:
         """The path of a design that is in memory."""
         table, path = self.design.table, self._empty_path(penalties)
         assert table is not None
-        options = self.design.longest, self.problem.excluded, _TABLE_SPARE
+        options = *self.design.screen, self.problem.excluded, _TABLE_SPARE
         done = kernels.trace(self.work, table, *options, path, self._slacks(penalties), max_active)
         if done < 0:
             raise ConvergenceError(f"The lasso did not converge on its way to the penalty {penalties[-1]:.3g}.")

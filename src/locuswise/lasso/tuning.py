@@ -16,7 +16,8 @@ from locuswise.progress import stage
 
 Result = TypeVar("Result")
 
-_GRID_RATIO = 0.01 ** (1 / 49)  # 50 penalties reach a hundredth of the largest
+_GRID_RATIO = 0.88
+_PATIENCE = 7  # steps of the grid without progress, after which cross-validation stops
 
 
 class Fit(NamedTuple):
@@ -48,9 +49,7 @@ def in_batches(
     return results
 
 
-def penalty_grid(design: Design, ratio: float = _GRID_RATIO) -> FloatArray:
-    """Shares of the largest penalty, down to 1/100, or to 1/10,000 when samples outnumber variables."""
-    smallest = 1e-4 if design.shape[0] > np.count_nonzero(design.scale) else 1e-2
+def _descent(ratio: float, smallest: float) -> FloatArray:
     return ratio ** np.arange(round(np.log(smallest) / np.log(ratio)) + 1.0)
 
 
@@ -89,12 +88,12 @@ def first_to_enter(
     """For each subset of the samples, the first `size` variables to enter its lasso path, in order of entry.
 
     The path is solved at penalties that fall by `ratio`, and variables that enter in the same step are ranked by their
-    coefficients. A path that ends first gives fewer variables.
+    coefficients. A path that first falls to a hundredth of its largest penalty gives fewer variables.
     """
 
     def solve(part: slice) -> list[IntArray]:
         solver = Solver([Problem(design.take(rows), response[rows], logistic=logistic) for rows in subsets[part]])
-        paths = solver.advance(_starts(solver) * penalty_grid(design, ratio)[1:], max_active=size)
+        paths = solver.advance(_starts(solver) * _descent(ratio, 0.01)[1:], max_active=size)
         return [_order_of_entry(path)[:size] for path in paths]
 
     return in_batches(solve, len(subsets), design, size, label)
@@ -114,7 +113,7 @@ def scaled_lasso(problems: Sequence[Problem], level: float | None = None) -> lis
     """
     design = problems[0].design
     n, free = design.covariates.shape
-    share = level or np.sqrt(2 * np.log(max(2, np.count_nonzero(design.scale))) / n)
+    share = level or np.sqrt(2 * np.log(max(2, len(design.variables))) / n)
 
     def solve(part: slice) -> list[tuple[Fit, float]]:
         solver, responses = Solver(problems[part]), np.array([problem.response for problem in problems[part]])
@@ -126,7 +125,7 @@ def scaled_lasso(problems: Sequence[Problem], level: float | None = None) -> lis
             wanted = np.maximum(share**2 * variance, (1e-4 * start) ** 2)  # a perfect fit has no fixed point but 0
             if np.all(np.abs(wanted - tried) <= 1e-6 * tried):
                 return [(Fit.at(path), float(np.sqrt(v))) for path, v in zip(paths, variance, strict=True)]
-            # The variance is piecewise linear in λ², so a secant lands on the fixed point once it is on the right piece.
+            # The variance is piecewise linear in λ², so a secant on the right piece lands on the fixed point.
             slope = 0 if last is None else (wanted - last[1]) / np.where(tried == last[0], 1, tried - last[0])
             step = (wanted - tried) / (1 - np.clip(slope, 0, 0.9))
             last, tried = (tried, wanted), np.maximum(tried + step, wanted / 2)
@@ -170,13 +169,13 @@ def cross_validate(
     held_out = np.zeros((folds, n))
     held_out[np.arange(n) % folds, order] = 1
     if penalties is None:
-        penalties = _starts(Solver(problems)).max() * penalty_grid(design)
+        penalties = _starts(Solver(problems)).max() * _descent(_GRID_RATIO, 1e-4)
     # Held-out losses are noisy, so the folds need less precision than a fit that is reported.
     solver = Solver([replace(each, weights=1 - held, tolerance=1e-4) for each in problems for held in held_out])
     responses = np.array([problem.response for problem in problems])[:, None, None]
 
     sizes, losses = held_out.sum(axis=1), np.empty((folds, 0))
-    for stretch in slices(len(penalties), 2 if design.table is None else 10):
+    for stretch in slices(len(penalties), 2 if design.table is None else 8):
         predictions = np.array([path.predictions for path in solver.advance(penalties[stretch])])
         eta = predictions.reshape(len(problems), folds, -1, n)
         errors = 2 * (np.logaddexp(0, eta) - responses * eta) if first.logistic else np.square(responses - eta)
@@ -189,7 +188,14 @@ def cross_validate(
 
 
 def _past_minimum(losses: FloatArray) -> bool:
-    """Whether the last penalty, some steps after the best one, does worse by three paired standard errors."""
-    least = int(losses.mean(axis=0).argmin())
+    """Whether the loss has stopped falling, or has risen from its least by three paired standard errors."""
+    mean = losses.mean(axis=0)
+    if (
+        len(mean) > _PATIENCE
+        and mean[-_PATIENCE:].min() > 0.98 * mean[:-_PATIENCE].min()
+        and mean[-1] > 0.99 * mean[-3]
+    ):
+        return True
+    least = int(mean.argmin())
     rise = losses[:, -1] - losses[:, least]
-    return losses.shape[1] - least > 2 and bool(rise.mean() > 3 * rise.std(ddof=1) / np.sqrt(len(rise)))
+    return len(mean) - least > 2 and bool(rise.mean() > 3 * rise.std(ddof=1) / np.sqrt(len(rise)))

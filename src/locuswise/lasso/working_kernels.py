@@ -6,7 +6,16 @@ import numpy as np
 
 from locuswise.arrays import FloatArray, IntArray
 from locuswise.jit import kernel
-from locuswise.lasso.gram_kernels import Quadratic, active_excess, append, dot, minimise, subtract, worst_inactive
+from locuswise.lasso.gram_kernels import (
+    Quadratic,
+    active_excess,
+    append,
+    dot,
+    leaf_kernel,
+    minimise,
+    subtract,
+    worst_inactive,
+)
 
 FREE, FILLED, ACTIVE = range(3)  # the entries of `counts`
 _NEWTON_STEPS = 500
@@ -50,7 +59,7 @@ class Path(NamedTuple):
         return self.variables[row, slots], self.coefficients[row, slots]
 
 
-@kernel
+@leaf_kernel
 def predict(work: WorkingSet) -> float:
     """Bring the prediction and the residual up to date, and return the loss."""
     prediction, coefficients = work.prediction, work.problem.coefficients
@@ -72,7 +81,7 @@ def predict(work: WorkingSet) -> float:
     return loss
 
 
-@kernel
+@leaf_kernel
 def _differentiate(work: WorkingSet) -> None:
     for slot in range(work.counts[FILLED]):
         work.problem.gradient[slot] = dot(work.columns[slot], work.residual)
@@ -120,7 +129,7 @@ def admit(work: WorkingSet, slots: IntArray) -> None:
         work.problem.gradient[slot] = dot(work.columns[slot], work.residual)
 
 
-@kernel
+@leaf_kernel
 def _count_above(values: FloatArray, level: float) -> int:
     count = 0
     for i in range(len(values)):
@@ -170,7 +179,7 @@ def choose(work: WorkingSet, gradient: FloatArray, spare: int, penalty: float) -
     return vacant[:taken], level * (1 + 1e-9)
 
 
-@kernel
+@leaf_kernel
 def _objective(work: WorkingSet, penalty: float) -> float:
     total = predict(work)
     for slot in range(work.counts[FREE], work.counts[FILLED]):
@@ -215,7 +224,7 @@ def solve(work: WorkingSet, penalty: float, slack: float) -> bool:
     return False
 
 
-@kernel
+@leaf_kernel
 def record(work: WorkingSet, path: Path, row: int) -> None:
     """Write the present solution into a row of the path."""
     for i in range(work.counts[ACTIVE]):
@@ -229,6 +238,7 @@ def record(work: WorkingSet, path: Path, row: int) -> None:
 def trace(
     work: WorkingSet,
     design: FloatArray,
+    screen: FloatArray,
     longest: float,
     excluded: int,
     spare: int,
@@ -239,10 +249,12 @@ def trace(
     """Fill the path for a design that is in memory, n × p, and return the rows done; -1 if one did not converge.
 
     Variables outside the working set are looked at only when they might enter: if the residual is r = αr₀ + e, and
-    their gradients were below g at r₀, they are now below |α|g + ‖e‖ times the `longest` column.
+    their gradients were below g at r₀, they are now below |α|g + ‖e‖ times the `longest` column. The design's
+    single-precision copy, `screen`, picks the candidates, and double precision judges them.
     """
     reference, level = np.zeros(len(work.residual)), 0.0
     gradient = np.empty(design.shape[1])
+    rounded, screened = np.empty(len(reference), np.float32), np.empty(len(gradient), np.float32)
     for row in range(len(path.penalties)):
         penalty, slack, settled = path.penalties[row], slacks[row], False
         for _ in range(100 + 10 * len(gradient)):
@@ -254,13 +266,18 @@ def trace(
             settled = abs(alpha) * level + longest * across <= penalty
             if settled:
                 break
-            np.dot(work.residual, design, gradient)
+            norm = np.sqrt(dot(work.residual, work.residual))
+            for i in range(len(reference)):
+                reference[i], rounded[i] = work.residual[i], work.residual[i] / norm
+            np.dot(rounded, screen, screened)
+            for j in range(len(gradient)):
+                gradient[j] = norm * screened[j]
             if excluded >= 0:
                 gradient[excluded] = 0.0
             slots, level = choose(work, gradient, spare, penalty)
-            for i in range(len(reference)):
-                reference[i] = work.residual[i]
-                for slot in slots:
+            level += 1e-6 * longest * norm
+            for slot in slots:
+                for i in range(len(reference)):
                     work.columns[slot, i] = design[i, work.variables[slot]]
             admit(work, slots)
             settled = worst_inactive(work.problem, work.counts[FREE], work.counts[FILLED], penalty + slack) < 0

@@ -1,0 +1,151 @@
+"""The lasso of each variable on the others (Zhang & Zhang 2014; van de Geer et al. 2014).
+
+A score's *leak*, max |z_j'x_k| / z_j'x_j = nλ / z_j'x_j, is the share of the lasso's error in another coefficient that
+passes into this estimate. The lasso errs most between variables that are nearly alike, and just there a shared λ gives
+a leak near 1, so that the wrong one of a pair is found significant. The default keeps the leak in bounds.
+"""
+
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from locuswise.arrays import FloatArray, IntArray
+from locuswise.errors import ConvergenceError, InputError
+from locuswise.inference.scores import NEIGHBOURS, NodewiseScores
+from locuswise.inference.window_kernels import MOST_LEAK, regress_on_neighbours
+from locuswise.lasso import Design, Problem, cross_validate, fit_lasso
+from locuswise.lasso.gram_kernels import quadratic
+from locuswise.parallel import map_blocks, slices
+
+NodewisePenalty = float | Literal["auto", "cv", "zhang-zhang"]
+
+MOST_WORK = 4e12  # n p², for anything that compares every pair of variables
+
+_SAMPLED_COLUMNS = 24
+_LEADING = 0.2  # of the largest coefficient
+_ZHANG_VARIANCE = 1.25
+_WINDOW_BIAS = 1.5
+_CHUNK, _BAND_ROWS = 1000, 50
+
+
+class _Rows(NamedTuple):
+    """Rows of Θ, one after the other."""
+
+    variables: IntArray
+    lengths: IntArray
+    columns: IntArray
+    values: FloatArray
+    norms: FloatArray
+    alignments: FloatArray
+
+
+def nodewise_scores(design: Design, segments: tuple[IntArray, ...] | None, penalty: NodewisePenalty) -> NodewiseScores:
+    """Regress each variable on all others, or, where there are `segments` of a genome, on its LD window."""
+    if segments is not None and len(design.variables) > 2 * NEIGHBOURS:
+        if penalty in ("cv", "zhang-zhang"):
+            raise InputError("on a genome, the nodewise penalty is 'auto' or a number.")
+        shared = None if isinstance(penalty, str) else penalty
+        chunks = [(segment, part) for segment in segments for part in slices(len(segment), _CHUNK)]
+        parts = map_blocks(lambda chunk: _windows(design, *chunk, shared), chunks, label="Nodewise regressions")
+    else:
+        require_pairwise(design, "The de-sparsified lasso")
+        shared = _tune(design, penalty) if isinstance(penalty, str) else penalty
+        blocks = [design.variables[part] for part in slices(len(design.variables), 128)]
+        regress = partial(_regress, design, penalty=shared, guard=penalty == "auto")
+        parts = map_blocks(regress, blocks, label="Nodewise regressions")
+
+    p = design.shape[1]
+    rows = _Rows(*map(np.concatenate, zip(*parts, strict=True)))
+    del parts
+    # Variables outside the design take the empty row at the end.
+    place = np.full(p, len(rows.variables))
+    place[rows.variables] = np.arange(len(rows.variables))
+    starts = np.cumsum(np.r_[0, rows.lengths, 0])
+    starts = starts.astype(np.int32 if starts[-1] < 2**31 else np.int64)
+    theta = csr_array((rows.values, rows.columns, starts), shape=(len(starts) - 1, p))[place]
+    norms, alignments = (np.append(values, np.nan)[place] for values in (rows.norms, rows.alignments))
+    return NodewiseScores(design, theta, norms, alignments, shared)
+
+
+def require_pairwise(design: Design, method: str) -> None:
+    """Refuse a design that is too large to compare every pair of its variables."""
+    n, p = design.shape[0], len(design.variables)
+    if n * p**2 > MOST_WORK:
+        raise InputError(
+            f"{method} compares every pair of variables that have no map. With {n:,} samples it takes up to "
+            f"{int(np.sqrt(MOST_WORK / n)):,} of them, not {p:,}.\nGive genotypes a --map, or use --method multi-split."
+        )
+
+
+def _problems(design: Design, variables: IntArray) -> list[Problem]:
+    targets = design.adjusted(design.columns(variables))
+    return [Problem(design, target, excluded=int(j)) for target, j in zip(targets, variables, strict=True)]
+
+
+def _tune(design: Design, rule: str) -> float:
+    """Cross-validate on a sample of columns. Zhang and Zhang then trade a quarter more variance for less bias."""
+    variables, rng = design.variables, np.random.default_rng(0)
+    sample = np.sort(rng.choice(variables, min(len(variables), _SAMPLED_COLUMNS), replace=False))
+    penalty = cross_validate(_problems(design, sample), rng).best
+    if rule != "zhang-zhang":
+        return penalty
+    variances: list[float] = []
+    for trial in penalty * 0.9 ** np.arange(40):
+        rows = _regress(design, sample, trial, guard=False)
+        variances.append(float(np.nanmean(np.square(rows.norms / rows.alignments))))
+        if variances[-1] >= _ZHANG_VARIANCE * variances[0]:
+            break
+    return float(trial)
+
+
+def _regress(design: Design, variables: IntArray, penalty: float, *, guard: bool) -> _Rows:
+    """Regress some variables on all others. With `guard`, a score that leaks is cleared of its leading regressors."""
+    n, problems = design.shape[0], _problems(design, variables)
+    fits = fit_lasso(problems, penalty)
+    targets = np.array([problem.response for problem in problems])
+    scores = targets - [fit.prediction for fit in fits]
+    leaks = n * penalty / np.einsum("ij,ij->i", scores, targets)
+    for fit, score, leak in zip(fits, scores, leaks, strict=True):
+        if guard and leak > MOST_LEAK and len(fit.variables):
+            leading = np.abs(fit.coefficients) >= _LEADING * np.abs(fit.coefficients).max()
+            columns = design.adjusted(design.columns(fit.variables[leading]))
+            step = np.linalg.lstsq(columns.T, score)[0]
+            score -= step @ columns
+            fit.coefficients[leading] += step
+    alignments = np.einsum("ij,ij->i", scores, targets)
+    resolved = np.where(alignments > 1e-9 * n, 1, np.nan)
+    return _Rows(
+        variables,
+        np.array([len(fit.variables) + 1 for fit in fits]),
+        np.concatenate([part for j, fit in zip(variables, fits, strict=True) for part in ([j], fit.variables)]),
+        np.concatenate([part for fit in fits for part in ([1.0], -fit.coefficients)]),
+        resolved * np.linalg.norm(scores, axis=1),
+        resolved * alignments,
+    )
+
+
+def _windows(design: Design, segment: IntArray, part: slice, penalty: float | None) -> _Rows:
+    """Regress a stretch of a chromosome's variants on their neighbours."""
+    n, first = design.shape[0], max(0, part.start - NEIGHBOURS)
+    variables = segment[first : part.stop + NEIGHBOURS]
+    size, targets = len(variables), np.arange(part.start, part.stop) - first
+    problem, tile = quadratic(size), np.empty((size, n))
+    for rows in slices(size, _BAND_ROWS):  # the band is filled while these rows are still in cache
+        tile[rows] = design.adjusted(design.columns(variables[rows]))
+        band = slice(max(0, rows.start - 2 * NEIGHBOURS), rows.stop)
+        products = tile[band] @ tile[rows].T / n
+        problem.gram[band, rows], problem.gram[rows, band] = products, products.T
+    # Whitening changes the columns' common scale, which the bias factor must not follow.
+    scale = np.sqrt(np.median(np.diag(problem.gram))) if design.whitening else 1.0
+    start, bound = (
+        (0.7 * _WINDOW_BIAS * scale**2 / np.sqrt(n), _WINDOW_BIAS * scale) if penalty is None else (penalty, np.inf)
+    )
+    slots, summary = np.empty((len(targets), 2 * NEIGHBOURS + 1), np.int64), np.empty((len(targets), 3))
+    values = np.empty(slots.shape)
+    if not regress_on_neighbours(problem, targets, NEIGHBOURS, size, n, start, bound, slots, values, summary):
+        raise ConvergenceError("A nodewise lasso did not converge.")
+    lengths = summary[:, 0].astype(np.intp)
+    filled = np.arange(slots.shape[1]) < lengths[:, None]
+    return _Rows(variables[targets], lengths, variables[slots[filled]].astype(np.int32), values[filled], *summary.T[1:])
