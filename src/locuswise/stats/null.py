@@ -170,7 +170,7 @@ def _fit_logistic_mixed(
         model = NullModel.whitened(working, design, replace(whitening, before=roots), ratio)
         change = working - whitening.transpose(model.residual) / roots - predictor
         change[roots < 1e-4] = 0  # samples that the covariates separate stay where they are
-        distance = np.abs(change).max()
+        distance = float(np.abs(change).max())
         predictor = predictor + change * min(1, 3 / max(distance, 3))
         slope, information = _restricted_likelihood_slope(model, trace, known_dispersion=True)
         step = np.log(np.clip(ratio + slope / information, smallest, largest) / ratio)

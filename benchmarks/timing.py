@@ -1,0 +1,52 @@
+"""Timing whole commands, on Linux."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+LOCUSWISE = (sys.executable, "-m", "locuswise")
+
+
+class Cost(NamedTuple):
+    """Seconds, and peak megabytes: `heap` is resident memory that no file backs, and `resident` all of it."""
+
+    wall: float
+    cpu: float
+    heap: float
+    resident: float
+
+
+def measure(*command, repeats=1, cwd=None, **environment):
+    """The quickest of some runs of a command."""
+    return min(_once([*map(str, command)], cwd, os.environ | environment) for _ in range(repeats))
+
+
+def _once(command, cwd, environment):
+    start, heap = time.perf_counter(), 0
+    process = subprocess.Popen(command, cwd=cwd, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        heap = max(heap, int((status.partition("RssAnon:")[2] or "0").split()[0]))
+        time.sleep(0.005)
+    _, failed, usage = ended
+    if failed:
+        sys.exit(f"failed: {' '.join(command)}")
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, heap / 1000, usage.ru_maxrss / 1000)
+
+
+def best(function, repeats=3):
+    """The fewest seconds of some calls."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def row(*cells):
+    """Print a row of a Markdown table at once."""
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
