@@ -7,10 +7,12 @@ from typing import Literal, get_args, get_origin
 import numpy as np
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
 
 import locuswise as lw
 from locuswise import columns, io
 from locuswise.cli import execute
+from locuswise.inference.methods import METHODS
 from locuswise.pipeline import commands
 from locuswise.pipeline.signatures import options_of
 
@@ -187,3 +189,35 @@ def test_a_terminal_gets_progress_bars_and_keeps_its_cursor(tmp_path):
     os.close(reader)
     assert shown.rfind(b"\x1b[?25h") > shown.rfind(b"\x1b[?25l")
     assert "━".encode() in shown
+
+
+@pytest.mark.parametrize(
+    ("method", "function", "figure"),
+    [
+        ("desparsified", lw.desparsified_lasso, "intervals"),
+        ("multi-split", lw.multi_split, "intervals"),
+        ("stability", lw.stability_selection, "stability_paths"),
+    ],
+)
+def test_infer_writes_the_function_s_table_and_its_figure(method, function, figure, tmp_path):
+    data = lw.simulate("toeplitz", samples=80, variants=100, causal=2, out=tmp_path / "data").folder
+    results = lw.infer(data / "variables.tsv", pheno=data / "traits.tsv", method=method, out=tmp_path / "out")
+    expected = function(io.read_result(data / "variables.tsv"), io.read_result(data / "traits.tsv")).table
+    column = "selection_frequency" if method == "stability" else "p_adjusted"
+    np.testing.assert_allclose(results.table("coefficients")[column], expected[column], rtol=1e-6)
+    title = lw.plot(results, figure, ax=Figure().add_subplot()).get_title("left")
+    assert title in (results.folder / "report.html").read_text("utf-8")
+    assert "x1 for trait1" in results.record["summary"][0]
+
+
+def test_infer_refuses_another_method_s_option(arguments, tmp_path, capsys):
+    assert execute(["infer", *arguments, "--threshold", "0.9", "--out", str(tmp_path)]) == 2
+    assert "--threshold does not apply to --method desparsified" in capsys.readouterr().err
+
+
+def test_infer_s_help_gives_the_methods_own_defaults():
+    options = {option.parameter.name: option for option in options_of(commands.infer)}
+    assert set(options["method"].choices) == set(METHODS)
+    defaults = vars(METHODS["bootstrap"]()) | vars(METHODS["stability"]())
+    for name in "adjust", "resampling", "splits", "expected_false", "threshold":
+        assert options[name].help.endswith(f"Default: {defaults[name.replace('splits', 'n_splits')]}.")

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 import locuswise as lw
 from locuswise.pipeline import commands
-from locuswise.reporting import scan_figures, svg, wording
+from locuswise.reporting import group_figures, scan_figures, svg, wording
 from locuswise.reporting.marks import Axis
 
 
@@ -148,3 +148,24 @@ def test_an_axis_holds_any_values_with_a_few_distinct_ticks(values):
     axis = Axis.over("x", values)
     assert all(axis.low < value < axis.high for value in values if np.isfinite(value))
     assert 2 <= len({text for _, text in axis.ticks}) == len(axis.ticks) <= 7
+
+
+def test_a_crowded_tree_keeps_every_reported_group(results):
+    nodes = results.table("nodes").filter(trait="trait2")
+    full, thinned = (group_figures.tree(nodes, named=named).layers[2:] for named in (None, 5))
+    assert sum(len(dots.x) for dots in full) == len(nodes) > sum(len(dots.x) for dots in thinned)
+    assert thinned[-1].names == full[-1].names
+    assert len(thinned[-1].names) == len(results.groups.filter(trait="trait2"))
+
+
+@pytest.mark.parametrize("command", ["pca", "scan", "hier", "run"])
+def test_every_command_s_folder_gives_a_report_also_with_no_map_and_no_finding(command, tmp_path):
+    data = lw.simulate("binary", samples=40, variants=12, causal=1, out=tmp_path / "data").folder
+    (data / "noise.tsv").write_text("sample\tnoise\n" + "".join(f"S{i + 1}\t{np.sin(i)}\n" for i in range(40)))
+    options = {} if command == "pca" else {"pheno": data / "noise.tsv"}
+    commands.COMMANDS[command](data / "variables.tsv", pcs=2, out=tmp_path / "out", **options)
+    text = (lw.report(tmp_path / "out").folder / "report.html").read_text("utf-8")
+    assert "12 variables in 40 samples" in text
+    assert "Scree plot" in text
+    assert ("No group of variables is significant" in text) == (command in ("hier", "run"))
+    assert ("Manhattan plot: noise" in text) == (command in ("scan", "run"))

@@ -4,6 +4,7 @@ The work is imported inside each function, so that a command loads only what it 
 """
 
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -130,6 +131,35 @@ def hier(
 
 
 @command
+def infer(
+    *genotypes: GenotypeFiles,
+    output: Job,
+    traits: Traits,
+    selection: Selection,
+    filters: Filters,
+    model: Model,
+    testing: Testing,
+    joint: options.Joint,
+) -> "Results":
+    """Estimate and test each variable's effect given all the others.
+
+    Examples:
+      locuswise infer expression.csv --pheno production.csv --out effects
+      locuswise infer expression.csv --pheno production.csv --method stability --out stable
+    """
+    from locuswise.inference.methods import METHODS
+    from locuswise.pipeline import reports, steps
+    from locuswise.pipeline.infer import infer_study
+
+    kind = METHODS[joint.method]
+    method = kind(**vars(testing), **joint.keywords([field.name for field in fields(kind)]))
+    with steps.writing("infer", genotypes, output, traits, selection, filters, model, testing, joint) as folder:
+        infer_study(folder, steps.read(folder, genotypes, traits, selection, filters), model, method)
+        reports.write_report(folder)
+    return folder.results()
+
+
+@command
 def meta(
     studies: Annotated[
         Path, "TOML file with a [[study]] table for each study: its name, genotypes, pheno and other options."
@@ -246,5 +276,5 @@ def convert(
 
 
 COMMANDS: dict[str, Callable[..., "Results | list[Path]"]] = {
-    function.__name__: function for function in (demo, run, scan, hier, pca, simulate, report, convert, meta)
+    function.__name__: function for function in (demo, run, scan, hier, infer, meta, pca, convert, simulate, report)
 }

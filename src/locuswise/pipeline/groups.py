@@ -5,7 +5,7 @@ from typing import Any
 
 from locuswise.hierarchy import HierarchyResult
 from locuswise.pipeline.folder import ResultFolder
-from locuswise.reporting.wording import clipped, counted, listed, noun, p_is
+from locuswise.reporting.wording import clipped, counted, lead, listed, noun, p_is
 
 _TRAITS_TO_NAME = 10
 
@@ -39,8 +39,7 @@ def write_hierarchy(folder: ResultFolder, result: HierarchyResult) -> None:
 
 def _describe(groups: list[dict[str, Any]], column: str) -> str:
     best = min(groups, key=lambda group: (group["p_value"], -(group["r_squared"] or 0)))
-    lead = clipped([best["lead_variant"]])[0]
-    what = lead if best["size"] == 1 else f"{counted(best['size'], column)} led by {lead}"
+    what = lead(best) if best["size"] == 1 else f"{counted(best['size'], column)} led by {lead(best)}"
     where = f" on chromosome {best['chromosome']}" if best["chromosome"] else ""
     genes = f" ({clipped([best['genes'].replace(',', ', ')], 48)[0]})" if best["genes"] else ""
     finding = f"{what}{where}{genes}, {p_is(best['p_value'])}"

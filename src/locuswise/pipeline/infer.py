@@ -43,5 +43,5 @@ def infer_study(folder: ResultFolder, study: Study, model: Model, method: Method
             folder.write_table("stability_paths.tsv", pl.concat(paths))
 
     verdict = "Selected as stable" if name == "stability" else "Significant given all the others"
-    folder.say(f"{verdict}: {wording.listed(findings, _NAMES_TO_SAY) or f'no {steps.noun(folder)}'}.")
+    folder.say(f"{verdict}: {wording.listed(findings, _NAMES_TO_SAY) or f'no {wording.noun(folder.record)}'}.")
     steps.say_what_was_analysed(folder)

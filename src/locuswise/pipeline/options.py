@@ -3,6 +3,7 @@
 This module stays free of heavy imports, as every `--help` reads it.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Final, Literal
@@ -24,6 +25,8 @@ Scale = Annotated[Literal["standardize", "center", "raw"], "How variants enter t
 PCS: Final = 10
 SCALE: Final = "standardize"
 SEED: Final = 0
+
+_RENAMED = {"splits": "n_splits"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,7 +158,41 @@ class Hierarchy:
 
     def keywords(self) -> dict[str, Any]:
         """As `hierarchical_test` names them."""
-        return {"n_splits" if name == "splits" else name: value for name, value in vars(self).items()}
+        return _renamed(vars(self))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Joint:
+    """Joint inference."""
+
+    method: Annotated[Literal["desparsified", "ridge", "multi-split", "stability", "bootstrap"], "Method."] = (
+        "desparsified"
+    )
+    adjust: Annotated[
+        Literal["holm", "bonferroni", "bh", "by", "covariance"] | None,
+        "For desparsified and ridge: the adjustment for multiple tests. Default: holm.",
+    ] = None
+    robust: Annotated[bool, "For desparsified, ridge and bootstrap: allow for unequal variances."] = False
+    resampling: Annotated[
+        Literal["residual", "wild"] | None, "For bootstrap; wild implies --robust. Default: residual."
+    ] = None
+    splits: Annotated[int | None, "For multi-split and stability: the number of splits. Default: 100."] = None
+    expected_false: Annotated[
+        float | None, "For stability: a bound on the expected false selections. Default: 1.0."
+    ] = None
+    threshold: Annotated[float | None, "For stability: the least selection frequency. Default: 0.75."] = None
+
+    def keywords(self, accepted: Container[str]) -> dict[str, Any]:
+        """The options that were given, as the method names them. It must take them all."""
+        given = {
+            name: value
+            for name, value in vars(self).items()
+            if name != "method" and value is not None and value is not False
+        }
+        for name in given:
+            if _RENAMED.get(name, name) not in accepted:
+                raise InputError(f"--{name.replace('_', '-')} does not apply to --method {self.method}. Leave it out.")
+        return _renamed(given) | ({"robust": True} if self.resampling == "wild" else {})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -193,3 +230,7 @@ class Architecture:
     alternate_chromosomes: Annotated[bool, "Leave every second chromosome with no causal variant."] = False
     covariates: Annotated[int, "Number of covariates."] = 0
     gaps: Annotated[float, "Share of trait values that are missing."] = 0.0
+
+
+def _renamed(options: dict[str, Any]) -> dict[str, Any]:
+    return {_RENAMED.get(name, name): value for name, value in options.items()}

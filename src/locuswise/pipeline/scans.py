@@ -15,7 +15,7 @@ from locuswise.structure import Adjustment
 
 _MOST_PEAKS = 25
 _TRAITS_TO_NAME = 10
-_CLEAR_INFLATION = 1.1
+_CLEAR_INFLATION, _FEWEST_FOR_INFLATION = 1.1, 100
 
 
 def write_scans(
@@ -80,11 +80,15 @@ def _sum_up(folder: ResultFolder, traits: list[dict[str, Any]]) -> None:
     finding = wording.listed(counts, _TRAITS_TO_NAME) or f"no {noun}"
     if len(hits) > _TRAITS_TO_NAME:
         finding = f"{noun}s for {len(hits)} of {len(traits)} traits"
-    inflations = [trait["scan"]["inflation"] for trait in traits if trait["scan"]["tested"]]
-    extremes = dict.fromkeys(f"{extreme(inflations):.2f}" for extreme in (min, max))
-    cause = ""
-    if max(inflations) > _CLEAR_INFLATION:
-        structure = "uncorrected" if folder.record["correction"]["name"] == "none" else "leftover"
-        cause = f"; many true effects, long-range LD and {structure} structure all raise it"
-    inflation = f"Genomic inflation is {' to '.join(extremes)}{cause}."
-    folder.say(f"Tested one at a time, {finding} passed Bonferroni's threshold. {inflation}")
+    folder.say(f"Tested one at a time, {finding} passed Bonferroni's threshold.{_on_inflation(folder.record)}")
+
+
+def _on_inflation(record: dict[str, Any]) -> str:
+    scans = [trait["scan"] for trait in record["traits"]]
+    inflations = [scan["inflation"] for scan in scans if scan["tested"] >= _FEWEST_FOR_INFLATION]
+    if not inflations:
+        return ""
+    extremes = " to ".join(dict.fromkeys(f"{extreme(inflations):.2f}" for extreme in (min, max)))
+    structure = "uncorrected" if record["correction"]["name"] == "none" else "leftover"
+    causes = f"; many true effects, long-range LD and {structure} structure all raise it"
+    return f" Genomic inflation is {extremes}{causes if max(inflations) > _CLEAR_INFLATION else ''}."

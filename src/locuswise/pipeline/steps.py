@@ -81,10 +81,9 @@ def read(folder: ResultFolder, genotypes: Iterable[Path], *groups: object, **oth
     """Read the study with the options in `groups` and `others`, and record its size and what was dropped."""
     with folder.timed("read"):
         study = io.read_study(list(genotypes), **_merged(groups), **others)
-    samples, variants = study.genotypes.matrix.shape
     folder.record["study"] = {
-        "samples": samples,
-        "variants": variants,
+        "samples": len(study.genotypes.samples),
+        "variants": study.genotypes.variants["note"].null_count(),  # less those that the reader left out
         "genotypes": study.genotypes.ploidy is not None,
         "maf": study.min_frequency,
         "max_missing": study.max_missing,
@@ -124,7 +123,8 @@ def say_what_was_analysed(folder: ResultFolder) -> None:
     """End the summary with the study's size and its correction."""
     record, study = folder.record, folder.record["study"]
     size = f"{counted(study['samples'], 'sample')} and {counted(study['variants'], noun(record))}"
-    correction = f"{correction_in_words(record)} ({record['correction']['name']})"
+    name = record["correction"]["name"]
+    correction = name if name == "none" else f"{correction_in_words(record)} ({name})"
     if groups_went_uncorrected(record):
         correction += ", but none for groups"
     folder.say(f"The study has {size}. Correction for structure: {correction}.")

@@ -95,7 +95,7 @@ class Catalogue:
         return plots
 
     def of_trait(self, name: str | None, *, named: int | None = None) -> dict[str, Plot]:
-        """`named` limits the variants that the Manhattan plot can name."""
+        """`named` limits the dots that carry a name, and so the size of a page."""
         record, trait, plots = self.results.record, self.results.trait(name), {}
         name, alpha = trait["name"], record["options"]["alpha"]
         if "scan" in trait and trait["scan"]["tested"]:
@@ -105,11 +105,12 @@ class Catalogue:
             plots["manhattan"] = scan_figures.manhattan(scan, alpha=alpha, leads=leads, named=named)
             plots["qq"] = scan_figures.qq(scan, inflation=trait["scan"]["inflation"])
         if len(nodes := self._rows("nodes", trait=name)) > 1:
-            plots["tree"] = group_figures.tree(nodes)
-        if "estimate" in (coefficients := self._rows("coefficients", trait=name)):
+            plots["tree"] = group_figures.tree(nodes, named=named)
+        coefficients = self._rows("coefficients", trait=name)
+        if "estimate" in coefficients and len(joint_figures.informative(coefficients)):
             plots["intervals"] = joint_figures.intervals(coefficients, alpha=alpha)
         if len(paths := self._rows("stability_paths", trait=name)):
-            plots["stability_paths"] = joint_figures.stability_paths(paths)
+            plots["stability_paths"] = joint_figures.stability_paths(paths, threshold=record["inference"]["threshold"])
         return _titled(plots, name)
 
     def of_group(self, group: int | None) -> dict[str, Plot]:

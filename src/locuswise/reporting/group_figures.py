@@ -11,10 +11,20 @@ from locuswise.arrays import BoolArray, FloatArray, IntArray
 from locuswise.reporting import wording
 from locuswise.reporting.marks import BLUE, GREY, VERMILION, Axis, Lines, Plot, Points
 
+_MOST_NODES = 3000
 
-def tree(nodes: pl.DataFrame) -> Plot:
-    """One trait's tested groups, each at the height of its size, so that a branch ends where resolution stopped."""
-    rows = nodes.filter(pl.col("trait").is_not_null()).sort("depth", maintain_order=True).to_dicts()
+
+def tree(nodes: pl.DataFrame, *, named: int | None = None) -> Plot:
+    """One trait's tested groups, each at the height of its size, so that a branch ends where resolution stopped.
+
+    With more nodes than can be `named`, or told apart, it keeps to the significant branches and their ends.
+    """
+    nodes = nodes.filter(pl.col("trait").is_not_null()).sort("depth", maintain_order=True)
+    crowded = len(nodes) > min(named or _MOST_NODES, _MOST_NODES)
+    if crowded:
+        ends = nodes["node"].filter(nodes["group"].is_not_null()).to_list()
+        nodes = nodes.filter(pl.col("significant") | pl.col("parent").is_in([nodes["node"][0], *ends]))
+    rows = nodes.to_dicts()
     row_of = {node["node"]: row for row, node in enumerate(rows)}
     parent = np.array([row_of.get(node["parent"], row) for row, node in enumerate(rows)], int)
     significant = np.array([node["significant"] for node in rows], bool)
@@ -26,7 +36,7 @@ def tree(nodes: pl.DataFrame) -> Plot:
         return Lines(np.c_[x[up], x[chosen], x[chosen]], np.c_[y[up], y[up], y[chosen]], colour, width)
 
     def dots(chosen: BoolArray, colour: str, size: float, label: str) -> Points:
-        names = [_describe(rows[row]) for row in np.flatnonzero(chosen)]
+        names = [_describe(rows[row]) for row in np.flatnonzero(chosen & (reported | (not crowded)))]
         return Points(x[chosen], y[chosen], colour, size, names, label)
 
     layers: list[Points | Lines] = [

@@ -9,9 +9,21 @@ from locuswise.reporting.wording import clipped
 _SHOWN = 20
 
 
+def informative(coefficients: pl.DataFrame) -> pl.DataFrame:
+    """The variables of which the data say anything, from the most significant or the most often selected."""
+    if "selection_frequency" in coefficients:
+        return coefficients.filter(pl.col("selection_frequency") > 0).sort(
+            "selection_frequency", descending=True, maintain_order=True
+        )
+    bounded = pl.col("ci_low", "ci_high").cast(pl.Float64).is_finite()
+    return coefficients.filter(pl.any_horizontal(bounded, pl.col("p_value") < 1)).sort(
+        "p_adjusted", "p_value", maintain_order=True
+    )
+
+
 def intervals(coefficients: pl.DataFrame, *, alpha: float = 0.05) -> Plot:
     """Estimates and confidence intervals of the variables with the smallest p-values."""
-    best = coefficients.filter(pl.col("p_value").is_finite()).sort("p_adjusted", "p_value").head(_SHOWN)
+    best = informative(coefficients).head(_SHOWN)
     estimate, low, high = (best[name].cast(pl.Float64).to_numpy() for name in ("estimate", "ci_low", "ci_high"))
     y, significant = -np.arange(len(best)), best["p_adjusted"].to_numpy() <= alpha
     x_axis = Axis.over("Effect", 0, estimate, low, high)

@@ -26,6 +26,7 @@ _CORRECTIONS = {
         "We adjusted for relatedness with a mixed model whose kinship matrix left out the tested {unit} "
         "(Listgarten et al. 2012), with {pcs} as fixed effects.",
     ),
+    "joint lmm": ("the mixed model", "We adjusted for relatedness with a mixed model, with {pcs} as fixed effects."),
 }
 
 _JOINT_METHODS = {
@@ -34,6 +35,16 @@ _JOINT_METHODS = {
     "ridge": "the ridge projection (Bühlmann 2013)",
     "multi-split": "multi sample splitting (Meinshausen et al. 2009)",
     "stability": "stability selection (Meinshausen & Bühlmann 2010)",
+}
+
+_ADJUSTMENTS = {
+    "holm": "Holm's procedure controlled the family-wise error rate",
+    "bonferroni": "Bonferroni's correction controlled the family-wise error rate",
+    "covariance": "the simulated distribution of the largest statistic controlled the family-wise error rate",
+    "bh": "Benjamini and Hochberg's procedure controlled the false discovery rate",
+    "by": "Benjamini and Yekutieli's procedure controlled the false discovery rate",
+    "bootstrap": "Westfall and Young's procedure controlled the family-wise error rate",
+    "multi-split": "the family-wise error rate was controlled",
 }
 
 _GROUP_TESTS = {
@@ -67,7 +78,15 @@ def describe(record: dict[str, Any]) -> Methods:
 
 def correction_in_words(record: dict[str, Any]) -> str | None:
     """What the chosen correction is called."""
-    return _CORRECTIONS[record["correction"]["name"]][0] if "correction" in record else None
+    return _correction(record)[0] if "correction" in record else None
+
+
+def _correction(record: dict[str, Any]) -> tuple[str, str]:
+    """Only the scan and the leave-out test leave anything out; a joint model takes the structure of all variants."""
+    name = record["correction"]["name"]
+    if "inference" in record or (record.get("command") == "hier" and record["hierarchy"]["test"] != "leave-out"):
+        name = {"loco": "psc", "cpc": "psc", "lmm": "joint lmm"}.get(name, name)
+    return _CORRECTIONS[name]
 
 
 def groups_went_uncorrected(record: dict[str, Any]) -> bool:
@@ -106,9 +125,7 @@ def _model(record: dict[str, Any]) -> Iterator[str]:
         yield f"We computed {counted(record['options']['pcs'], 'principal component')} (Price et al. 2006)."
     if correction := record.get("correction"):
         unit = "chromosome" if record.get("study", {}).get("has_map") else "variant"
-        yield _CORRECTIONS[correction["name"]][1].format(
-            pcs=counted(correction["pcs"], "principal component"), unit=unit
-        )
+        yield _correction(record)[1].format(pcs=counted(correction["pcs"], "principal component"), unit=unit)
     traits = record.get("traits", [])
     if names := [trait["name"] for trait in traits if trait.get("rank_normalised")]:
         yield f"Residuals were rank-normalised and adjusted again for {listed(names)}."
@@ -129,6 +146,8 @@ def _tests(record: dict[str, Any]) -> Iterator[str]:
     if hierarchy := record.get("hierarchy"):
         if groups_went_uncorrected(record):
             yield "The tests of groups took no correction for structure, as their model holds all the variables."
+        elif hierarchy["test"] != "leave-out" and scanned and record["correction"]["name"] != "none":
+            yield "For the tests of groups, the correction was estimated from all variants."
         over = "for each trait" if options["adjust_over"] == "trait" else "over all traits and groups"
         yield (
             f"Nested groups were tested from the top down by {_GROUP_TESTS[hierarchy['test']]}. The "
@@ -137,3 +156,11 @@ def _tests(record: dict[str, Any]) -> Iterator[str]:
         )
     if inference := record.get("inference"):
         yield f"All variables were assessed jointly by {_JOINT_METHODS[inference['method']]}."
+        if inference["method"] == "stability":
+            yield (
+                f"We selected those with a frequency of at least {inference['threshold']:g}, which bounds the expected "
+                f"number of false selections by {inference['expected_false']:g}."
+            )
+        else:
+            rule = _ADJUSTMENTS.get(inference["method"]) or _ADJUSTMENTS[inference["adjust"]]
+            yield f"For each trait, {rule} at {100 * options['alpha']:g}%."

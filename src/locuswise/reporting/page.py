@@ -17,7 +17,7 @@ from locuswise.reporting.results import Results
 _TEMPLATES = Path(__file__).with_name("templates")
 # These keep the page under 3 MB for one trait, and under 25 MB for 79.
 _MOST_LOCI_OF_A_TRAIT = 120
-_MOST_LOCI = 640
+_MOST_LOCI = 800
 _MOST_NAMED_DOTS = 80_000
 
 
@@ -66,7 +66,7 @@ def render(results: Results) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"svg": svg.to_html, "counted": wording.counted, "p_is": wording.p_is}
+    environment.filters |= {"svg": svg.to_html, "counted": wording.counted, "p_is": wording.p_is, "lead": wording.lead}
     return environment.get_template("report.html").render(
         record=record,
         noun=wording.noun(record),

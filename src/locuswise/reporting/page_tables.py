@@ -4,9 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import polars as pl
-
 from locuswise.reporting import wording
+from locuswise.reporting.joint_figures import informative
 from locuswise.reporting.results import Results
 
 MOST_ROWS = 3000
@@ -53,7 +52,7 @@ class Table:
 def groups(results: Results, plotted: set[int]) -> Table:
     """The smallest significant groups. Those that are `plotted` link to their figures."""
     return Table.of(
-        results.groups.to_dicts(),
+        [group | {"lead": wording.lead(group)} for group in results.groups.to_dicts()],
         Column("group", "Group", link=lambda row: f"group-{row['group']}" if row["group"] in plotted else None),
         *_trait_column(results),
         Column("size", "Size", _whole),
@@ -61,7 +60,7 @@ def groups(results: Results, plotted: set[int]) -> Table:
         Column("genes", "Genes", lambda genes: genes.replace(",", ", "), "prose"),
         Column("label", "Label", _name, "name"),
         Column("p_value", "p-value", wording.p_value),
-        Column("lead_variant", "Lead", _name, "name"),
+        Column("lead", "Lead", style="name"),
         Column("start", "Start", _whole),
         Column("end", "End", _whole),
         Column("r_squared", "Variance explained", "{:.1%}".format),
@@ -87,10 +86,9 @@ def peaks(results: Results) -> Table:
 def coefficients(results: Results) -> Table:
     """Each trait's most significant, or most often selected, variables."""
     table = results.table("coefficients")
-    order = [-pl.col("selection_frequency")] if "selection_frequency" in table else ["p_adjusted", "p_value"]
-    each = min(200, MOST_ROWS // len(results.record["traits"]))
+    each = min(200, MOST_ROWS // len(results.record["traits"]) or 1)
     return Table.of(
-        table.sort(order, nulls_last=True).group_by("trait", maintain_order=True).head(each).to_dicts(),
+        informative(table).group_by("trait", maintain_order=True).head(each).to_dicts(),
         *_trait_column(results),
         Column("variable", "Variable", _name, "name"),
         Column("p_adjusted", "Adjusted p", wording.p_value),
@@ -144,4 +142,4 @@ def _whole(value: int) -> str:
 
 
 def _real(value: float) -> str:
-    return f"{value:,.0f}".replace("-", "−") if abs(value) >= 1000 else f"{value:.3g}".replace("-", "−")
+    return format(value, ",.0f" if abs(value) >= 1000 else ".3g").replace("-", "−").replace("inf", "∞")

@@ -31,7 +31,7 @@ def manhattan(scan: pl.DataFrame, *, alpha: float = 0.05, leads: Sequence[int] =
     shown = _unhidden(x_axis.share(x), y_axis.share(y))
 
     def dots(rows: IntArray, colour: str, size: float = 4.5, label: str | None = None) -> Points:
-        return Points(x[rows], y[rows], colour, size, clipped(tested["variant"].gather(rows[:named])), label)
+        return Points(x[rows], y[rows], colour, size, _names(tested[rows[:named]]), label)
 
     layers: list[Points | Lines] = [dots(shown[band[shown] == 0], BLUE), dots(shown[band[shown] == 1], SKY)]
     limits = x_axis.low, x_axis.high
@@ -52,7 +52,7 @@ def qq(scan: pl.DataFrame, *, inflation: float | None = None) -> Plot:
     label = None if inflation is None else f"genomic inflation λ = {inflation:.2f}"
     layers: list[Points | Lines] = [
         Lines(diagonal, diagonal, INK, 1, dashed=True, label="no association"),
-        Points(expected, values[rows], BLUE, 4.5, clipped(scan["variant"].gather(rows)), label),
+        Points(expected, values[rows], BLUE, 4.5, _names(scan[rows]), label),
     ]
     y_axis = Axis.over(f"Observed {_LOG_P}", diagonal, values[rows])
     return Plot("QQ plot", Axis.over(f"Expected {_LOG_P}", diagonal), y_axis, layers)
@@ -65,10 +65,10 @@ def locus(variants: pl.DataFrame) -> Plot:
     position, is_lead = variants["base_pair_location"], variants["lead"].to_numpy()
     placed = not position.has_nulls() and position.n_unique() > 1
     x = position.to_numpy() / 1e6 if placed else r_squared
-    y_axis = Axis.over(_LOG_P, 0, y)
+    y_axis, names = Axis.over(_LOG_P, 0, y), np.array(_names(variants))
 
     def dots(rows: BoolArray, colour: str, size: float, label: str) -> Points:
-        return Points(x[rows], y[rows], colour, size, clipped(variants["variant"].filter(rows)), label)
+        return Points(x[rows], y[rows], colour, size, names[rows].tolist(), label)
 
     step = np.minimum(5 * r_squared, 4).astype(int)
     layers: list[Points | Lines] = [
@@ -78,7 +78,7 @@ def locus(variants: pl.DataFrame) -> Plot:
     layers.append(dots(is_lead, INK, 9, "lead"))
     members = variants["in_group"].to_numpy()
     top = np.full(members.sum(), 1.04 * y_axis.high)
-    layers.append(Points(x[members], top, SKY, 5, clipped(variants["variant"].filter(members)), "in the group"))
+    layers.append(Points(x[members], top, SKY, 5, names[members].tolist(), "in the group"))
     y_axis = Axis.over(_LOG_P, 0, top)
     return Plot("Locus", Axis.over("Position (Mb)" if placed else "r² with the lead", x), y_axis, layers)
 
@@ -97,6 +97,12 @@ def estimates_by_pcs(estimates: pl.DataFrame) -> Plot:
     ]
     x_axis = Axis.over("Number of PCs, k", k, whole=True)
     return Plot("Estimate by number of PCs", x_axis, Axis.over("Effect of the lead", 0, psc, interval), layers)
+
+
+def _names(variants: pl.DataFrame) -> list[str]:
+    """A variant with no ID goes by its position."""
+    pairs = zip(variants["variant"], variants["base_pair_location"], strict=True)
+    return clipped(f"position {position:,}" if name == "." and position else name for name, position in pairs)
 
 
 def _genome_places(scan: pl.DataFrame) -> tuple[FloatArray, IntArray, list[Tick]]:

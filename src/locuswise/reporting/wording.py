@@ -28,6 +28,15 @@ def clipped(names: Iterable[str], length: int = 32) -> list[str]:
     return [name if len(name) <= length else name[: length - 1] + "…" for name in names]
 
 
+def lead(group: Mapping[str, Any]) -> str:
+    """The name of a group's lead, which a VCF may not give."""
+    return (
+        f"variant no. {group['lead_index'] + 1}"
+        if group["lead_variant"] == "."
+        else clipped([group["lead_variant"]], 48)[0]
+    )
+
+
 def p_is(value: float) -> str:
     """`p = 0.012`, or `p < 10⁻³⁰⁰`."""
     return f"p = {p_value(value)}".replace("= <", "<")
