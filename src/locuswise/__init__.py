@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from locuswise.pipeline.commands import convert as convert
     from locuswise.pipeline.commands import demo as demo
     from locuswise.pipeline.commands import hier as hier
+    from locuswise.pipeline.commands import infer as infer
     from locuswise.pipeline.commands import meta as meta
     from locuswise.pipeline.commands import report as report
     from locuswise.pipeline.commands import run as run
@@ -52,6 +53,7 @@ _PUBLIC = {
     "run": "pipeline.commands",
     "demo": "pipeline.commands",
     "hier": "pipeline.commands",
+    "infer": "pipeline.commands",
     "meta": "pipeline.commands",
     "simulate": "pipeline.commands",
     "report": "pipeline.commands",
