@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from locuswise.arrays import FloatArray
+from locuswise.arrays import FloatArray, IntArray
 from locuswise.association.cpc import CpcTile, map_cpc_tiles
 from locuswise.association.noise import NoiseMethod, estimate_noise
 from locuswise.errors import InputError
@@ -21,24 +21,31 @@ BoundKind = Literal["sharp", "paper"]
 
 
 def bias_aware_columns(
-    adjustment: Adjustment, response: Response, bound: float, kind: BoundKind, noise: NoiseMethod | float, alpha: float
+    adjustment: Adjustment,
+    response: Response,
+    bound: float,
+    kind: BoundKind,
+    noise: NoiseMethod | float,
+    alpha: float,
+    *,
+    columns: IntArray | None = None,
 ) -> tuple[pl.DataFrame, float]:
-    """For each variant: the largest bias, and a p-value and interval that allow for it. Also the noise's σ."""
+    """For each variant, or for `columns`: the largest bias, and a p-value and interval that allow for it. Also σ."""
     from scipy.special import stdtrit
 
     known = not isinstance(noise, str)
     sigma = estimate_noise(adjustment, response, noise) if isinstance(noise, str) else noise
     dof = np.inf if known else len(response.rows) - 1
-    score, information, reach = map_cpc_tiles(adjustment, response, lambda tile: _terms(tile, kind), (3,)).T
+    score, information, reach = map_cpc_tiles(adjustment, response, lambda tile: _terms(tile, kind), (3,), columns).T
     beta, bias, error = score / information, bound * reach / information, sigma / np.sqrt(information)
     margin = bias + stdtrit(dof, 1 - alpha / 2) * error
-    columns = {
+    found = {
         "max_bias": bias,
         "bias_aware_p_value": p_values(log_p_values(np.maximum(np.abs(beta) - bias, 0) / error, dof)),
         "bias_aware_ci_low": beta - margin,
         "bias_aware_ci_high": beta + margin,
     }
-    return pl.DataFrame(columns, nan_to_null=True), sigma
+    return pl.DataFrame(found, nan_to_null=True), sigma
 
 
 def check_bias_options(

@@ -193,10 +193,10 @@ def _restricted_likelihood_slope(model: NullModel, trace: float, *, known_disper
     solved = whitening.transpose(np.column_stack([residual, model.basis]))
     trace_of_projection = trace - np.sum(solved[:, 1:] ** 2)
     moved = residual - residualise(whitening.apply(solved[:, 0]), model.basis)
-    dispersion, explained = 1.0, moved @ residual
-    information = moved @ moved
+    dispersion, explained = 1.0, float(moved @ residual)
+    information = float(moved @ moved)
     if not known_dispersion:
-        dispersion = residual @ residual / model.dof
-        information -= explained**2 / (residual @ residual)
+        dispersion = model.residual_squares / model.dof
+        information -= explained**2 / model.residual_squares
     slope = (explained / dispersion - (model.dof - trace_of_projection)) / (2 * model.ratio)
     return float(slope), max(float(information / (2 * dispersion * model.ratio**2)), 1e-12)

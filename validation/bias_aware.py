@@ -1,0 +1,54 @@
+"""Level and power of the bias-aware test when its bound is exactly true: `python validation/bias_aware.py [SHARED_DATA]`.
+
+The first variable is tested with ten PCs, once with no effect and once with an effect of one, beside other effects.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from calibration import Cell, report
+from scipy.stats import zscore
+
+import locuswise as lw
+from locuswise.association.bias_aware import bias_aware_columns
+from locuswise.io import as_study
+from locuswise.simulation import simulate_design
+from locuswise.structure import adjust
+from locuswise.study import Trait
+
+RUNS = 100
+
+
+def rejections(X, n_causal, rng):
+    """The share of runs that reject, by [effect of 0 or 1, plain CPC or the paper's bound or the sharp one]."""
+    adjustment = adjust(as_study(X), correction="cpc", transform="none")
+    omitted = np.linalg.svd(X[:, 1:], full_matrices=False)[0][:, 10:]
+    rejected = np.zeros((2, 3))
+    for _ in range(RUNS):
+        others = X[:, 1 + rng.choice(X.shape[1] - 1, n_causal, replace=False)] @ rng.choice([-1, 1], n_causal)
+        bound, noise = np.abs(others @ omitted).sum(), rng.normal(size=len(X))
+        for effect in (0, 1):
+            own = adjustment.with_traits([Trait("y", effect * X[:, 0] + others + noise, "quantitative")])
+            for i, (size, form) in enumerate([(0, "paper"), (bound, "paper"), (bound, "sharp")]):
+                table, _ = bias_aware_columns(own, own.responses[0], size, form, 1.0, 0.05, columns=np.array([0]))
+                rejected[effect, i] += table["bias_aware_p_value"][0] < 0.05
+    return rejected / RUNS
+
+
+def main():
+    data = Path(sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parents[2] / "shared/data")
+    designs = {name: simulate_design(name, 600, 200, seed=1).X for name in ("independent", "toeplitz", "structured")}
+    designs["wheat"] = lw.read_genotypes(data / "wheat/markers.csv.gz").matrix.values(slice(None)).T
+    cells = []
+    for name, X in designs.items():
+        for n_causal in (1, 20, 100):
+            null, power = rejections(zscore(X, ddof=1), n_causal, np.random.default_rng(n_causal))
+            extra = {"Error with no bound": null[0], "Power, paper's bound": power[1], "Power, sharp bound": power[2]}
+            extra = {heading: f"{share:.0%}" for heading, share in extra.items()}
+            cells.append(Cell(f"{name}, {n_causal} other effects", RUNS, round(null[2] * RUNS), extra))
+    report(cells)
+
+
+if __name__ == "__main__":
+    main()
