@@ -2,25 +2,16 @@
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
+
+from timing import LOCUSWISE, measure, row
 
 SIZE = "--samples 1525 --variants 500000 --causal 10 --heritability 0.5"
 
 
 def seconds(arguments, folder, repeats=1, **environment):
-    """The best wall time of a command."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "locuswise", *arguments.split()]
-        subprocess.run(command, cwd=folder, env=os.environ | environment, check=True, capture_output=True)
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return measure(*LOCUSWISE, *arguments.split(), repeats=repeats, cwd=folder, **environment).wall
 
 
 def start_up(folder):
@@ -33,8 +24,8 @@ def start_up(folder):
 
 
 def simulator(folder):
-    big = "simulate genome --samples 4700 --variants 380000 --out big"
-    yield "`simulate genome`, 4,700 × 380,000", f"{seconds(big, folder):.1f} s"
+    cost = measure(*LOCUSWISE, "simulate", "genome", "--samples", 4700, "--variants", 380_000, "--out", folder / "big")
+    yield "`simulate genome`, 4,700 × 380,000", f"{cost.wall:.1f} s; {cost.heap:.0f} MB of heap"
 
 
 def report(folder, traits):
@@ -64,7 +55,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for part in parser.parse_args().only or PARTS:
             for work, measured in PARTS[part](Path(folder)):
-                print(f"| {work} | {measured} |", flush=True)
+                row(work, measured)
 
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ def command_parser(name: str) -> argparse.ArgumentParser:
     )
     sections = {title: parser.add_argument_group(title) for title in dict.fromkeys(o.section for o in options)}
     for option in options:
-        settings: dict[str, Any] = {"help": _help(option).replace("%", "%%")}
+        settings: dict[str, Any] = {"help": describe(option).replace("%", "%%")}
         if option.kind is bool:
             sections[option.section].add_argument(option.flag, action="store_true", **settings)
             continue
@@ -119,7 +119,8 @@ def _usage(command: str, option: Option) -> str:
     return placeholder + "..." * option.repeats if _is_positional(option) else f"{option.flag} {placeholder}"
 
 
-def _help(option: Option) -> str:
+def describe(option: Option) -> str:
+    """An option's help, with its default."""
     default = option.parameter.default
     if option.repeats and not _is_positional(option):
         return f"{option.help} Can repeat."
