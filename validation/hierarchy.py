@@ -93,7 +93,9 @@ def no_map():
     yield from (Setting("wheat", genetics, 100) for genetics in (NULL, (3, 0.3), (100, 0.6)))
     yield from (Setting(samples, NULL, 100) for samples in ("wheat families", "unmapped families"))
     yield Setting("unmapped families", (3, 0.3), 100)
-    yield from (Setting("unmapped families", NULL, 50, distribution) for distribution in ("log-normal", *BINARY))
+    yield Setting("unmapped families", NULL, 100, "balanced binary")
+    yield Setting("wheat families", NULL, 50, "balanced binary")
+    yield from (Setting("unmapped families", NULL, 50, distribution) for distribution in ("log-normal", "1 case to 20"))
 
 
 STUDIES = {

@@ -11,7 +11,7 @@ from locuswise.hierarchy.explained import Explained, explain
 from locuswise.hierarchy.trees import fingerprint, partition
 from locuswise.hierarchy.walk import GroupTest
 
-_RARE_CASES = 0.3  # below this share of cases or controls, least squares on a binary trait errs in the tails
+_BALANCED = 0.2  # how far from a half the share of cases may be
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,12 @@ class LeaveOut:
         return min([1.0, *(self._part_p_value(block, part, limit) / limit for block, part, limit in limits)])
 
     def guard(self, members: IntArray, share: FloatArray) -> float:
-        """The p-value where the group's lead has a proxy outside the group or cases are rare, and otherwise 0."""
-        response = self._chromosomes.adjustment.responses[self._trait]
-        if response.kind == "binary" and min(response.values.mean(), 1 - response.values.mean()) < _RARE_CASES:
+        """The p-value where the group's lead has a proxy outside it, or a binary trait needs it; otherwise 0."""
+        adjustment = self._chromosomes.adjustment
+        response = adjustment.responses[self._trait]
+        if response.kind == "binary" and (
+            adjustment.correction == "lmm" or abs(response.values.mean() - 0.5) > _BALANCED
+        ):
             return self.p_value(members, share)
         if all(len(part) == self._sizes[block] for block, part in self._parts(members)):
             return 0.0
@@ -108,7 +111,9 @@ class Guarded:
 
     The lasso takes one of several variants in strong LD, often the wrong one, and the tests built on it then find
     that variant significant given the rest of the model. The guard keeps the walk from parting it from the cause.
-    With rare cases, it also brings in the saddlepoint.
+
+    Least squares on a binary trait also errs when cases are rare, and among relatives, whose resemblance the logistic
+    mixed model underestimates by a little in each of many directions. There the guard checks every group.
     """
 
     test: GroupTest
