@@ -6,43 +6,18 @@ The inputs are made in DIR and kept there. Needs plink2 and Linux; pyseer is ski
 
 import argparse
 import gzip
-import os
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from timing import LOCUSWISE, best, measure
 
 from locuswise import io
 from locuswise.parallel import using_threads
 
 SAMPLES, DISTINCT_KMERS = 2000, 10_000
-
-
-def measure(*command):
-    """Wall seconds, CPU seconds and peak heap in MB: resident memory that no file backs."""
-    start, heap = time.perf_counter(), 0
-    process = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-        status = Path(f"/proc/{process.pid}/status").read_text()
-        heap = max(heap, int((status.partition("RssAnon:")[2] or "0").split()[0]))
-        time.sleep(0.005)
-    if ended[1]:
-        sys.exit(f"failed: {command}")
-    return time.perf_counter() - start, ended[2].ru_utime + ended[2].ru_stime, heap / 1000
-
-
-def best(function, repeats=3):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def kmer_files(folder, count):
@@ -69,7 +44,7 @@ def kmers(folder, counts=(100_000, 1_000_000), corrections=("none", "auto")):
         path, pheno = kmer_files(folder, count)
         for correction in corrections:
             options = "--pheno", pheno, "--correction", correction, "--out", folder / "scan", "--overwrite"
-            wall, cpu, heap = measure(sys.executable, "-m", "locuswise", "scan", path, *options)
+            wall, cpu, heap, _ = measure(*LOCUSWISE, "scan", path, *options)
             print(f"| {count:,} | {correction} | {wall:.1f} s | {cpu:.1f} s | {heap:.0f} MB |", flush=True)
 
 
@@ -77,7 +52,7 @@ def pyseer(folder, count=100_000):
     if not shutil.which("pyseer"):
         return print("Skipped: pyseer is not on PATH.")
     path, pheno = kmer_files(folder, count)
-    wall, cpu, heap = measure("pyseer", "--no-distances", "--phenotypes", pheno, "--kmers", path)
+    wall, cpu, heap, _ = measure("pyseer", "--no-distances", "--phenotypes", pheno, "--kmers", path)
     return print(f"pyseer, {count:,} k-mers: {wall:.0f} s wall, {cpu:.0f} s CPU, {heap:.0f} MB")
 
 
@@ -100,7 +75,7 @@ def vcf(folder, counts=(10_000, 100_000)):
         )
         with using_threads(1):
             ours = best(lambda path=path: io.read_genotypes(path), repeats)
-        heap = measure(sys.executable, "-m", "locuswise", "convert", path, "--out", folder / "kept", "--overwrite")[2]
+        heap = measure(*LOCUSWISE, "convert", path, "--out", folder / "kept", "--overwrite").heap
         print(f"| {count:,} | {bare:.2f} s | {ours:.2f} s | {ours / bare:.2f} | {heap:.0f} MB |", flush=True)
 
 

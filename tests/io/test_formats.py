@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from locuswise import InputError
-from locuswise.io import kmers, limits, read_genotypes, read_study, rows, store
+from locuswise.io import kmers, limits, read_genotypes, read_result, read_study, rows, store, write_table
 from locuswise.matrix import PackedMatrix
 from locuswise.pipeline.convert import convert_genotypes
 
@@ -421,3 +421,12 @@ def test_input_past_a_limit_is_refused(plink, save, monkeypatch, quantity):
     monkeypatch.setitem(limits.LIMITS, quantity, 2)
     with pytest.raises(InputError, match=f"more than 2 {quantity}"):
         read_study(plink(FIVE, CALLS), pheno=save("y.csv", "id,y,z\na,1,1\nb,2,3\n"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_path_need_not_be_utf8_nor_free_of_patterns(plink, tmp_path, holds):
+    folder = tmp_path / os.fsdecode(b"caf\xe9 [1]*")
+    convert_genotypes(read_genotypes(plink(FIVE, CALLS)), folder / "kept")
+    holds(read_genotypes(folder / "kept"), CALLS)
+    write_table(frame := pl.DataFrame({"size": [1]}), folder / "t.tsv")
+    assert read_result(folder / "t.tsv").equals(frame)

@@ -13,7 +13,7 @@ from locuswise.errors import InputError
 from locuswise.io.labels import sample_labels, variant_labels
 from locuswise.io.plink import companion, map_bed, write_plink
 from locuswise.io.store import are_calls, blocks_of
-from locuswise.io.text import reading, reading_parquet
+from locuswise.io.text import opened, reading
 from locuswise.matrix import DenseMatrix, Matrix, PackedMatrix
 from locuswise.matrix.dosage import DosageMatrix, quantise
 from locuswise.matrix.packed import pack
@@ -46,7 +46,8 @@ def write_converted(genotypes: Genotypes, prefix: Path) -> list[Path]:
         "fingerprints": {file.suffix: _fingerprint(file) for file in files},
     }
     labels = data.with_suffix(".labels")
-    genotypes.variants.write_parquet(labels, metadata={"locuswise": json.dumps(facts)})
+    with labels.open("wb") as file:
+        genotypes.variants.write_parquet(file, metadata={"locuswise": json.dumps(facts)})
     return [labels, *files]
 
 
@@ -89,10 +90,11 @@ def with_labels(path: Path, genotypes: Genotypes) -> Genotypes:
 
 def _read_labels(data: Path) -> tuple[dict[str, Any], pl.DataFrame, pl.DataFrame]:
     path = companion(data, ".labels")
-    with reading(path, "the labels from locuswise convert", KeyError, ValueError), reading_parquet(path):
-        facts = json.loads(pl.read_parquet_metadata(path)["locuswise"])
+    with opened(path, "the labels from locuswise convert", KeyError, ValueError) as file:
+        facts = json.loads(pl.read_parquet_metadata(file)["locuswise"])
+        file.seek(0)
         samples = pl.DataFrame(facts["samples"]).cast(pl.String)
-        variants = variant_labels(path, pl.read_parquet(path, glob=False))
+        variants = variant_labels(path, pl.read_parquet(file))
         return facts, sample_labels(path, samples["sample"], samples["family"], samples["sex"]), variants
 
 

@@ -19,7 +19,7 @@ from locuswise.io.rows import FEWEST_ROWS, Rows, cells_of
 from locuswise.io.samples import FAMILY, ID_WORDS, INDIVIDUAL
 from locuswise.io.store import Store, are_coded_calls, block_size, blocks_of, coded_calls_note
 from locuswise.io.table import Table
-from locuswise.io.text import preview, reading_parquet, suffix
+from locuswise.io.text import opened, preview, suffix
 from locuswise.parallel import slices
 from locuswise.study import MIN_FREQUENCY, Genotypes, Note
 
@@ -75,11 +75,12 @@ def read_numeric(rows: Rows, sample_ids: pl.Series | None) -> Genotypes:
 
 def read_parquet(path: Path, sample_ids: pl.Series | None) -> Genotypes:
     """Read a Parquet table, a few columns at a time."""
-    with reading_parquet(path):
-        schema = pl.read_parquet_schema(path)
+    with opened(path, "a Parquet file") as file:
+        schema = pl.read_parquet_schema(file)
         header = sorted(schema, key=lambda name: name != "__index_level_0__")  # pandas puts its index last
         count = _count_labels(header)
-        labels = pl.read_parquet(path, columns=header[:count], glob=False).cast(pl.String).fill_null("")
+        file.seek(0)
+        labels = pl.read_parquet(file, columns=header[:count]).cast(pl.String).fill_null("")
         names, store = header[count:], Store(len(labels), "reals")
         if words := [
             name for name in names if not schema[name].is_numeric() and schema[name] not in (pl.Boolean, pl.Null)
@@ -87,7 +88,8 @@ def read_parquet(path: Path, sample_ids: pl.Series | None) -> Genotypes:
             raise InputError(f"{path} has columns that are not numbers: {preview(words)}. Only the first may hold IDs.")
         # Each read parses the footer again, which is long in a wide file.
         for part in slices(len(names), max(16 * block_size(len(labels)), len(names) // 16)):
-            frame = pl.read_parquet(path, columns=names[part], glob=False)
+            file.seek(0)
+            frame = pl.read_parquet(file, columns=names[part])
             for block in slices(frame.width, block_size(len(labels))):
                 values = frame[:, block].to_numpy().T.astype(np.float64)
                 if np.isinf(values).any():

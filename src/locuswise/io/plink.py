@@ -129,7 +129,6 @@ def write_plink(prefix: PathLike, samples: pl.DataFrame, variants: pl.DataFrame,
             else pl.lit(default).alias(name)
             for name, default in defaults.items()
         ]
-        frame.select(fields).write_csv(
-            f"{prefix}{extension}", separator="\t", include_header=False, quote_style="never"
-        )
+        with bed.with_suffix(extension).open("wb") as file:
+            frame.select(fields).write_csv(file, separator="\t", include_header=False, quote_style="never")
     return bed

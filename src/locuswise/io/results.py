@@ -11,7 +11,7 @@ import polars as pl
 
 from locuswise.arrays import ByteArray, IntArray
 from locuswise.io import kernels
-from locuswise.io.text import PathLike, reading
+from locuswise.io.text import PathLike, opened
 from locuswise.parallel import map_blocks, slices, stream_blocks
 
 # A spreadsheet runs a cell that starts like a formula, and NA is our missing value. An apostrophe keeps both as text.
@@ -94,10 +94,8 @@ def write_table(frame: pl.DataFrame, path: PathLike) -> None:
 
 def read_result(path: PathLike, columns: Sequence[str] | None = None) -> pl.DataFrame:
     """Read a table of `write_table`, or only some of its `columns`."""
-    with reading(Path(path), "a result table", pl.exceptions.PolarsError):
-        frame = pl.read_csv(
-            Path(path), separator="\t", null_values="NA", infer_schema=False, columns=columns, glob=False
-        )
+    with opened(Path(path), "a result table") as file:
+        frame = pl.read_csv(file, separator="\t", null_values="NA", infer_schema=False, columns=columns)
     names = _unescape(pl.Series(frame.columns, dtype=pl.String))
     return pl.DataFrame([_restore(column.alias(name)) for column, name in zip(frame, names, strict=True)])
 

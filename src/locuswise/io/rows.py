@@ -15,7 +15,7 @@ import polars as pl
 
 from locuswise.arrays import IntArray
 from locuswise.errors import InputError
-from locuswise.io.text import lines, reading, reading_parquet, suffix
+from locuswise.io.text import lines, opened, reading, suffix
 
 BLANKS = " "  # as a separator: any run of spaces and tabs
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -212,7 +212,7 @@ def _sheet_rows(path: Path) -> Iterator[Row]:
     import fastexcel
 
     with reading(path, "a workbook", fastexcel.FastExcelError, pl.exceptions.PolarsError):
-        book = fastexcel.read_excel(path)
+        book = fastexcel.read_excel(path.read_bytes())
         # A cover or a sheet of remarks may come before the table.
         sheets = (book.load_sheet(at, header_row=None, dtypes="string") for at in range(len(book.sheet_names)))
         tables = (sheet.name for sheet in sheets if sheet.visible == "visible" and sheet.width > 1 and sheet.height > 4)
@@ -233,7 +233,7 @@ def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
 
 
 def _parquet_rows(path: Path) -> Iterator[Row]:
-    with reading_parquet(path):
-        frame = pl.read_parquet(path, glob=False)
+    with opened(path, "a Parquet file") as file:
+        frame = pl.read_parquet(file)
         yield 1, "\t".join(name.replace("\t", " ") for name in frame.columns)
         yield from _frame_rows(frame, 2)

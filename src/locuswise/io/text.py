@@ -4,11 +4,12 @@ import gzip
 import os
 import zlib
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from types import ModuleType
+from typing import BinaryIO
 
 import polars as pl
 
@@ -50,8 +51,12 @@ def reading(path: Path, kind: str, *library_errors: type[BaseException]) -> Iter
         ) from error
 
 
-def reading_parquet(path: Path) -> AbstractContextManager[None]:
-    return reading(path, "a Parquet file", pl.exceptions.PolarsError, pl.exceptions.PanicException)
+@contextmanager
+def opened(path: Path, kind: str, *library_errors: type[BaseException]) -> Iterator[BinaryIO]:
+    """`reading`, with the file open for polars, which would take its name for a pattern and needs it to be UTF-8."""
+    faults = pl.exceptions.PolarsError, pl.exceptions.PanicException
+    with reading(path, kind, *faults, *library_errors), path.open("rb") as file:
+        yield file
 
 
 def is_gzipped(path: Path) -> bool:
