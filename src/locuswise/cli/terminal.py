@@ -80,4 +80,4 @@ def show_error(message: str) -> None:
 
 
 def _with_count(message: str, count: int | None) -> str:
-    return message if count is None or f"{count:,}" in message else f"{message.rstrip('.')} ({count:,})"
+    return message if count is None or f"{count:,}" in message.split() else f"{message.rstrip('.')} ({count:,})"

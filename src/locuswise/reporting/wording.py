@@ -39,7 +39,7 @@ def lead(group: Mapping[str, Any]) -> str:
 
 def p_is(value: float) -> str:
     """`p = 0.012`, or `p < 10⁻³⁰⁰`."""
-    return f"p = {p_value(value)}".replace("= <", "<")
+    return f"p = {p_value(value)}".replace("= <", "<").replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def p_value(value: float) -> str:
