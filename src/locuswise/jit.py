@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -12,9 +13,17 @@ Function = TypeVar("Function", bound=Callable[..., object])
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """A full disk under the cache, as with a quota on the home folder, costs the next run its compile time only."""
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
 def kernel(function: Function) -> Function:
     """Compile on first call, cache on disk, and release the GIL so that `parallel.map_blocks` can thread it."""
     compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
     with suppress(RuntimeError):  # neither the install nor the home folder is writable, so each run compiles
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(Function, compiled)

@@ -80,6 +80,8 @@ def scan_traits(adjustment: Adjustment) -> Iterator[TraitScan]:
             for place, piece in zip(places, pieces, strict=True):
                 for target, source in zip(whole, piece, strict=True):
                     target[place] = source[trait]
+            if response is scanner.responses[-1]:
+                pieces.clear()
             yield _tabulate(response.name, variants, whole)
 
 

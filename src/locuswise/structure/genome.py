@@ -46,13 +46,7 @@ def natural_key(label: str) -> list[str | int]:
 
 def split_genome(genotypes: Genotypes) -> tuple[Block, ...]:
     """Blocks that cover the variants that the reader kept, autosomes first. With no map, those are one block."""
-    index = pl.int_range(pl.len(), dtype=pl.Int64).alias("index")
-    read = genotypes.variants.select(pl.col("chromosome").fill_null(""), index, "note").filter(pl.col("note").is_null())
-    groups = read.group_by("chromosome").agg("index")
-    if groups.is_empty():
-        raise InputError("every variant was skipped or excluded.\nCheck --chr, --extract and a VCF's FILTER column.")
-    columns = np.split(groups["index"].explode().to_numpy(), np.cumsum(groups["index"].list.len().to_numpy())[:-1])
-    members = dict(sorted(zip(groups["chromosome"], columns, strict=True), key=lambda pair: natural_key(pair[0])))
+    members = _by_chromosome(genotypes.variants)
     kinds = _classify(members, genotypes)
     blocks = [Block(label, members[label], kinds[label]) for label in members]
     autosomes = [block for block in blocks if block.kind == "autosome"]
@@ -64,8 +58,23 @@ def split_genome(genotypes: Genotypes) -> tuple[Block, ...]:
     return (*_pool(autosomes), *others, *unplaced)
 
 
+def _by_chromosome(variants: pl.DataFrame) -> dict[str, IntArray]:
+    """The variants that the reader kept, for each label in natural order. Most files have one run of each label."""
+    runs = variants["chromosome"].rle().struct.unnest().fill_null("")
+    labels = sorted(runs["value"].unique(), key=lambda label: (natural_key(label), label))
+    codes = np.repeat(runs["value"].cast(pl.Enum(labels)).to_physical().to_numpy(), runs["len"].to_numpy())
+    kept = np.flatnonzero(variants["note"].is_null().to_numpy())
+    if not len(kept):
+        raise InputError("every variant was skipped or excluded.\nCheck --chr, --extract and a VCF's FILTER column.")
+    codes = codes[kept]
+    ordered = np.split(kept[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes, minlength=len(labels))))
+    return {label: columns for label, columns in zip(labels, ordered, strict=False) if len(columns)}
+
+
 def merge(blocks: list[Block], label: str = "") -> Block:
     """One autosomal block of several."""
+    if len(blocks) == 1:
+        return Block(label, blocks[0].columns)
     return Block(label, np.sort(np.concatenate([block.columns for block in blocks]), kind="stable"))
 
 
