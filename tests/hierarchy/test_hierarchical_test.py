@@ -83,7 +83,7 @@ def test_a_chromosomes_p_value_is_simes_on_t_tests_given_the_other_chromosomes_p
     adjustment = adjust(io.as_study(genotypes, y, maf=0), correction="loco", n_pcs=2, transform="none")
     chromosomes = Chromosomes(adjustment, [adjustment.testable(adjustment.responses[0])])
     index = int(chromosomes.block_of[430])
-    block, picks = adjustment.blocks[index], chromosomes.elsewhere[0][index]
+    block, picks = adjustment.blocks[index], chromosomes.elsewhere[0].picks[index]
     assert 720 in picks
     assert not set(picks) & set(block.columns)
     design = np.column_stack([np.ones(600), adjustment.structure.pcs(block), genotypes.matrix.centred(picks).T])
@@ -101,7 +101,18 @@ def test_identical_variants_end_in_one_group_wherever_they_lie(genotypes):
     result = run(with_calls(genotypes, calls), trait(genotypes))
     assert causes_found(result, [*CAUSES, 200, 1150]) == [[40, 200], [430], [720, 1150]]
     assert result.groups["chromosome"].to_list() == ["1", "2", None]
-    assert any("another chromosome" in note.message for note in result.notes)
+    assert any("Check the map" in note.message for note in result.notes)
+
+
+@pytest.mark.parametrize("label", ["0", "4"])
+@pytest.mark.parametrize("correction", ["loco", "lmm"])
+def test_a_proxy_that_is_unplaced_or_misplaced_does_not_hide_its_locus(genotypes, label, correction):
+    calls = genotypes.matrix.values(slice(None))
+    calls[1199] = np.r_[calls[40, :-6], 2 - calls[40, -6:]]
+    variants = genotypes.variants.with_columns(genotypes.variants["chromosome"].clone().scatter(1199, label))
+    result = run(replace(with_calls(genotypes, calls), variants=variants), trait(genotypes), correction=correction)
+    assert causes_found(result, [*CAUSES, 1199]) == [[40, 1199], [430], [720]]
+    assert result.groups["chromosome"][0] == ("1" if label == "0" else None)
 
 
 def test_the_order_of_variants_and_the_number_of_threads_change_nothing(genotypes):

@@ -8,9 +8,9 @@ import numpy as np
 
 from locuswise.arrays import BoolArray, FloatArray, IntArray
 from locuswise.association.scores import Scores, scores
-from locuswise.hierarchy.conditioning import EXPLAINED, Evidence, Search, Verdict, forward_selection, simes
+from locuswise.hierarchy.conditioning import EXPLAINED, Evidence, Search, Verdict, simes
+from locuswise.hierarchy.elsewhere import Elsewhere, rough_chi_squares, select_elsewhere
 from locuswise.matrix import Matrix
-from locuswise.memory import allowance
 from locuswise.parallel import map_blocks, slices
 from locuswise.stats.linear import orthonormal_basis, residualise
 from locuswise.stats.null import NullModel
@@ -18,7 +18,6 @@ from locuswise.stats.response import Response, group_by_rows
 from locuswise.structure.adjustment import Adjustment
 from locuswise.structure.genome import Block
 
-_CANDIDATES = 1024  # for the forward selection among the other chromosomes
 _BATCH_ENTRIES = 1 << 20  # traits × variants scored in one pass
 _CACHED_ENTRIES = 1 << 23  # of a chromosome's Gram matrix
 _LINEAR_CHI_SQUARE = 20  # up to here, one step from the null model fits a variant's effect on a binary trait
@@ -26,21 +25,27 @@ _SADDLEPOINTS = 32
 
 
 class Chromosomes:
-    """Builds each `Chromosome` of a study's traits. `testable` has a mask over the variants for each trait."""
+    """Builds each `Chromosome` of a study's traits. `testable` has a mask over the variants for each trait.
 
-    def __init__(self, adjustment: Adjustment, testable: Sequence[BoolArray]) -> None:
+    Each variant is tested on the block of its entry in `anchors`, by default itself. `columns` has each block's.
+    """
+
+    def __init__(self, adjustment: Adjustment, testable: Sequence[BoolArray], anchors: IntArray | None = None) -> None:
         self.adjustment, self.testable = adjustment, testable
         self.matrix = adjustment.study.genotypes.matrix
         self.block_of = np.empty(self.matrix.shape[1], np.int16)
         for index, block in enumerate(adjustment.blocks):
             self.block_of[block.columns] = index
+        self.anchors = np.arange(len(self.block_of)) if anchors is None else anchors
+        self.block_of = self.block_of[self.anchors]
         self.sizes = [np.bincount(self.block_of[mask], minlength=len(adjustment.blocks)) for mask in testable]
         self.any_trait = np.logical_or.reduce(testable)
+        self.columns = [np.flatnonzero(self.any_trait & (self.block_of == i)) for i in range(len(adjustment.blocks))]
 
     def build(self, block_index: int, traits: Sequence[int]) -> Iterator[tuple[int, "Chromosome"]]:
         """One block for each of these traits that has a variant to test there."""
         adjustment, block = self.adjustment, self.adjustment.blocks[block_index]
-        columns = block.columns[self.any_trait[block.columns]]
+        columns = self.columns[block_index]
         responses = {
             trait: response
             for trait in traits
@@ -50,64 +55,41 @@ class Chromosomes:
         for batch in self._batches(responses, len(columns)):
             chosen = [responses[trait] for trait in batch]
             view = _View(self.matrix.take(columns=columns).take(rows=chosen[0].rows))
-            extras = [self._covariates(self.elsewhere[trait][block_index], chosen[0].rows) for trait in batch]
+            extras = [self._covariates(self.elsewhere[trait].picks[block_index], chosen[0].rows) for trait in batch]
             nulls = adjustment.nulls(chosen, block, extras)
             scored = _scores(view.matrix, nulls, adjustment.design(chosen[0].rows, block))
             usable = scored.informative & [self.testable[trait][columns] for trait in batch]
             for i, trait in enumerate(batch):
                 rows = lru_cache(max(16, _CACHED_ENTRIES // len(columns)))(partial(view.gram_row, nulls[i]))
-                evidence = Evidence(
-                    scored.score[i] * usable[i], scored.information[i] * usable[i], rows, *_residual(nulls[i])
-                )
+                evidence = Evidence.of(nulls[i], scored.score[i] * usable[i], scored.information[i] * usable[i], rows)
                 model = _Model(adjustment, chosen[i], block, extras[i], nulls[i])
                 yield trait, Chromosome(columns, view.matrix, model, evidence)
 
     @cached_property
-    def elsewhere(self) -> dict[int, list[IntArray]]:
-        """For each trait and block, the variants that forward selection takes among the *other* blocks alone.
-
-        Selecting once and dropping a block's own picks won't do: the others were chosen to suit those.
-        """
-        adjustment = self.adjustment
-        picks: dict[int, list[IntArray]] = {}
+    def elsewhere(self) -> dict[int, Elsewhere]:
+        """For each trait."""
+        adjustment, found = self.adjustment, dict[int, Elsewhere]()
         if not adjustment.has_map:
-            return dict.fromkeys(range(len(self.testable)), [np.empty(0, np.intp)] * len(adjustment.blocks))
+            nothing = Elsewhere([np.empty(0, np.intp)] * len(adjustment.blocks), {})
+            return dict.fromkeys(range(len(self.testable)), nothing)
         for batch in self._batches(dict(enumerate(adjustment.responses)), self.matrix.shape[1]):
             responses = [adjustment.responses[trait] for trait in batch]
             matrix, nulls = self.matrix.take(rows=responses[0].rows), adjustment.nulls(responses)
-            # A cheap screen: the score's variance as if the samples were exchangeable.
-            pulled = np.column_stack([null.whitening.transpose(null.residual) for null in nulls])
-            rough = np.square(matrix.crossprod(pulled * np.sqrt(len(pulled)) / np.linalg.norm(pulled, axis=0))).T
-            rough /= np.maximum(matrix.moments.sum_squares, 1e-200)
-            picked = map_blocks(
-                lambda job: self._select(*job), [(matrix, *job) for job in zip(batch, nulls, rough, strict=True)]
-            )
-            picks.update(zip(batch, picked, strict=True))
-        return picks
+            jobs = zip(nulls, rough_chi_squares(matrix, nulls), (self.testable[trait] for trait in batch), strict=True)
+            arguments = [(matrix, adjustment.blocks, self.block_of, *job) for job in jobs]
+            found.update(zip(batch, map_blocks(lambda job: select_elsewhere(*job), arguments), strict=True))
+        return found
 
-    def _select(self, matrix: Matrix, trait: int, null: NullModel, rough: FloatArray) -> list[IntArray]:
-        blocks, testable = self.adjustment.blocks, self.testable[trait]
-        count = int(np.count_nonzero(testable))
-        candidates = np.flatnonzero(testable & (rough > 0.75 * np.log(max(count, 1))))
-        candidates = candidates[np.array([block.kind not in ("Y", "W") for block in blocks])[self.block_of[candidates]]]
-        most = max(64, int(allowance(0.05) / (16 * matrix.shape[0])))
-        candidates = candidates[np.argsort(-rough[candidates], kind="stable")[: min(most, _CANDIDATES)]]
-        if not len(candidates):
-            return [candidates] * len(blocks)
-        tile = null.whiten(matrix.centred(candidates, np.float32))
-        evidence = Evidence(
-            (tile @ null.residual.astype(np.float32)).astype(float),
-            np.einsum("ij,ij->i", tile, tile).astype(float),
-            lru_cache(None)(lambda variant: (tile @ tile[variant]).astype(float)),
-            *_residual(null),
-        )
-        block_of, entry = self.block_of[candidates], evidence.entry(count)
-        everywhere = forward_selection(evidence, block_of >= 0, entry)
-        # Where none of a block's variants is picked, leaving it out changes no step.
-        return [
-            candidates[forward_selection(evidence, block_of != i, entry) if i in block_of[everywhere] else everywhere]
-            for i in range(len(blocks))
-        ]
+    def with_strays_home(self) -> "Chromosomes":
+        """Test an unplaced or misplaced variant with the locus that it is in strong LD with.
+
+        On different blocks, each would be adjusted for the other, and the locus would be found on neither.
+        """
+        strays = {stray: anchor for found in self.elsewhere.values() for stray, anchor in found.strays.items()}
+        anchors = self.anchors.copy()
+        for stray, anchor in strays.items():
+            anchors[stray] = anchors[anchor]
+        return Chromosomes(self.adjustment, self.testable, anchors) if strays else self
 
     def _covariates(self, variants: IntArray, rows: IntArray) -> FloatArray | None:
         return self.matrix.take(columns=variants).take(rows=rows).centred(slice(None)).T if len(variants) else None
@@ -118,9 +100,8 @@ class Chromosomes:
         for places in group_by_rows(list(responses.values())):
             alone = [traits[i] for i in places if mixed and responses[traits[i]].kind == "binary"]
             together = [traits[i] for i in places if traits[i] not in alone]
-            size = max(
-                8, _BATCH_ENTRIES * (4 if mixed else 1) // max(width, len(responses[traits[places[0]]].rows) * 4)
-            )
+            entries = max(width, 4 * len(responses[traits[places[0]]].rows))
+            size = max(8, _BATCH_ENTRIES * (4 if mixed else 1) // entries)  # each batch rotates the variants anew
             yield from (together[part] for part in slices(len(together), size))
             yield from ([trait] for trait in alone)
 
@@ -211,7 +192,3 @@ def _scores(matrix: Matrix, nulls: list[NullModel], design: FloatArray) -> Score
 
 def _null_given(model: _Model, matrix: Matrix, variants: tuple[int, ...]) -> NullModel:
     return model.extended(matrix.centred(np.array(variants)).T) if variants else model.null
-
-
-def _residual(null: NullModel) -> tuple[float | None, int]:
-    return None if null.kind == "binary" else null.residual_squares, null.dof

@@ -10,6 +10,7 @@ from scipy.linalg.blas import daxpy
 from scipy.special import chdtrc, ndtri, stdtr, stdtrit
 
 from locuswise.arrays import BoolArray, FloatArray, IntArray
+from locuswise.stats.null import NullModel
 
 RIVAL_P_VALUE = 1e-3  # χ² = 10.8
 PROXY_R_SQUARED = 0.2
@@ -31,6 +32,12 @@ class Evidence:
     gram_row: Callable[[int], FloatArray]
     sum_squares: float | None
     dof: int
+
+    @classmethod
+    def of(
+        cls, null: NullModel, score: FloatArray, information: FloatArray, gram_row: Callable[[int], FloatArray]
+    ) -> "Evidence":
+        return cls(score, information, gram_row, None if null.kind == "binary" else null.residual_squares, null.dof)
 
     @cached_property
     def floor(self) -> FloatArray:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -23,19 +24,24 @@ from locuswise.structure.genome import natural_key
 Tree = Literal["ld", "position"] | PathLike | Any
 
 
-@dataclass(frozen=True)
 class Layout:
-    """`tree` is "ld", "position", a SciPy linkage, or nested labels in a frame, array, mapping or file."""
+    """`tree` is "ld", "position", a SciPy linkage, or nested labels in a frame, array, mapping or file.
 
-    variants: pl.DataFrame
-    tree: Tree
+    In the tree, each variant takes the place of its entry in `anchors`: its own, unless the map is wrong about it.
+    """
 
-    def __post_init__(self) -> None:
+    def __init__(self, variants: pl.DataFrame, tree: Tree) -> None:
+        self.variants, self.tree, self.anchors = variants, tree, np.arange(len(variants))
         if self.kind == "position" and np.isnan(self.positions).all():
             raise InputError("--tree position needs the variants' positions. Give a --map, or use --tree ld.")
         if self.kind == "linkage":
             _ = self._linked
-        _ = self.labels
+        _ = self.labels, self.positions, self.chromosomes
+
+    def anchored(self, anchors: IntArray) -> "Layout":
+        layout = copy(self)
+        layout.anchors = anchors
+        return layout
 
     @cached_property
     def kind(self) -> str:
@@ -64,7 +70,8 @@ class Layout:
         return [*map(Labels.of, _label_columns(self.tree, self.variants["variant"]))] if self.kind == "labels" else []
 
     def in_map_order(self, members: IntArray) -> IntArray:
-        return members[np.lexsort((self.positions[members], self.chromosomes.codes[members]))]
+        anchors = self.anchors[members]
+        return members[np.lexsort((self.positions[anchors], self.chromosomes.codes[anchors]))]
 
     def build(self, blocks: Sequence[IntArray], ld: Correlations, *, has_map: bool) -> tuple[Node, list[Node]]:
         """The tree over some blocks of variables, and its branch for each block if it has those."""
@@ -78,13 +85,17 @@ class Layout:
 
     def branch(self, block: IntArray, ld: Correlations) -> Node:
         """The tree of one chromosome, or of some scaffolds."""
-        return trees.from_labels(self.in_map_order(block), [self.chromosomes.codes], partial(self._below, ld, True))
+        return trees.from_labels(self.in_map_order(block), [self._places[0]], partial(self._below, ld, True))
 
     def _below(self, ld: Correlations, has_map: bool, members: IntArray) -> Node:
         if self.kind == "position":
-            return trees.by_position(members, self.positions)
-        on_one = has_map and self.chromosomes.shared(members) is not None
+            return trees.by_position(members, self._places[1])
+        on_one = has_map and self.chromosomes.shared(self.anchors[members]) is not None
         return trees.by_ld(members, ld) if on_one else trees.by_correlation(members, ld)
+
+    @cached_property
+    def _places(self) -> tuple[IntArray, FloatArray]:
+        return self.chromosomes.codes[self.anchors], self.positions[self.anchors]
 
     @cached_property
     def _linked(self) -> Node:

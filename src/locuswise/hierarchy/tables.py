@@ -15,7 +15,9 @@ from locuswise.hierarchy.layout import Layout
 from locuswise.hierarchy.twins import Twins
 from locuswise.hierarchy.walk import Outcome
 from locuswise.io.genes import Genes
+from locuswise.io.text import preview
 from locuswise.stats.tails import SMALLEST_P
+from locuswise.structure.genome import Block
 from locuswise.study import Note
 
 _NODES = ("node", "parent", "depth", "trait", "chromosome", "start", "end", "size", "p_value", "significant", "group")
@@ -43,8 +45,11 @@ class HierarchyResult(Tables):
 class Tabulation:
     """Takes each trait's walk as it ends, so that only its rows are kept."""
 
-    def __init__(self, layout: Layout, twins: Twins, genes: Genes | None) -> None:
+    def __init__(self, layout: Layout, twins: Twins, genes: Genes | None, blocks: Iterable[Block] = ()) -> None:
         self._layout, self._twins, self._genes = layout, twins, genes
+        self._placed = np.ones(len(layout.variants), bool)
+        for block in blocks:
+            self._placed[block.columns] = block.kind != "unplaced"
         self._nodes: list[dict[str, Any]] = [{"node": 0, "depth": 0, "size": 0, "p_value": 1.0, "significant": False}]
         self._groups: list[dict[str, Any]] = []
         self._members: list[IntArray] = []
@@ -57,7 +62,7 @@ class Tabulation:
         for outcome in root.descendants():
             parent = rows[outcome.parent]
             members = self._twins.expand(outcome.members)
-            rows[outcome] = row = self._locate(members, None if outcome.smallest else outcome.members) | {
+            rows[outcome] = row = self._locate(outcome, members) | {
                 "node": len(self._nodes),
                 "parent": parent["node"],
                 "depth": parent["depth"] + 1,
@@ -67,14 +72,18 @@ class Tabulation:
             }
             self._nodes.append(row)
             if outcome.smallest:
-                reported.append((self._layout.in_map_order(members), row, explained(outcome.members)))
+                reported.append((self._layout.in_map_order(members), row, outcome.members))
         for name, best in ("size", max), ("p_value", min), ("significant", max):
             everything[name] = best(everything[name], rows[root][name])
         reported.sort(
-            key=lambda group: (self._layout.chromosomes.codes[group[0][0]], group[1].get("start", 0), group[0][0])
+            key=lambda group: (
+                self._layout.chromosomes.codes[self._layout.anchors[group[0][0]]],
+                group[1].get("start", 0),
+                group[0][0],
+            )
         )
-        for members, row, lead in reported:
-            self._report(members, row, lead)
+        for members, row, tested in reported:
+            self._report(members, row, tested, explained(tested))
 
     def result(self, test: str, notes: Iterable[Note]) -> HierarchyResult:
         labelled = ("label",) if self._layout.labels else ()
@@ -84,9 +93,10 @@ class Tabulation:
         members = members.with_columns(variant=self._layout.variants["variant"].gather(index), index=index)
         return HierarchyResult(groups, members, _frame(self._nodes, (*_NODES, *labelled)), test, (*notes, *self._notes))
 
-    def _report(self, members: IntArray, row: dict[str, Any], explained: Explained) -> None:
+    def _report(self, members: IntArray, row: dict[str, Any], tested: IntArray, explained: Explained) -> None:
         row["group"], lead = len(self._groups) + 1, explained.lead
-        name, genes = self._layout.variants["variant"][lead], None
+        layout = self._layout
+        name, genes = layout.variants["variant"][lead], None
         if self._genes and row["chromosome"] and "start" in row:
             centre = int(np.nan_to_num(self._layout.positions[lead]))
             genes = self._genes.describe(row["chromosome"], row["start"], row["end"], centre)
@@ -94,24 +104,25 @@ class Tabulation:
             row | {"lead_variant": name, "lead_index": lead, "genes": genes, "r_squared": explained.r_squared}
         )
         self._members.append(members)
-        if len(np.unique(self._layout.chromosomes.codes[self._twins.expand(np.array([lead]))])) > 1:
-            message = (
-                f"{row['trait']}: {name} has an identical variant on another chromosome, so its group has no place."
-            )
-            self._notes.append(Note("variants", message))
+        if row["chromosome"] is None and (home := layout.chromosomes.shared(layout.anchors[tested])):
+            where = preview(layout.variants["chromosome"].gather(members).unique(maintain_order=True))
+            message = f"{row['trait']}: the group of {name} was tested on chromosome {home}, and lies on {where}"
+            self._notes.append(Note("variants", f"{message}. Check the map, as its variants are in strong LD."))
 
-    def _locate(self, members: IntArray, anchors: IntArray | None) -> dict[str, Any]:
-        """With `anchors`, the place is theirs: a copy elsewhere should not rob a whole chromosome of its name."""
+    def _locate(self, outcome: Outcome, members: IntArray) -> dict[str, Any]:
+        """A reported group lies where all its placed members do. Any other node lies where it was tested."""
         layout = self._layout
-        chromosome = layout.chromosomes.shared(members if anchors is None else anchors)
+        if not outcome.smallest:
+            placed = layout.anchors[outcome.members]
+        elif not len(placed := members[self._placed[members]]):
+            placed = members
         label = "/".join(name for level in layout.labels if (name := level.shared(members))) or None
-        place: dict[str, Any] = {"chromosome": chromosome, "size": len(members), "label": label}
-        if chromosome is not None:
-            members = members[layout.chromosomes.codes[members] == layout.chromosomes.codes[members[0]]]
-        if (chromosome is not None or layout.chromosomes.names == [None]) and len(members):
-            positions = layout.positions[members]
-            if not np.isnan(positions).all():
-                place |= {"start": int(np.nanmin(positions)), "end": int(np.nanmax(positions))}
+        place: dict[str, Any] = {"chromosome": layout.chromosomes.shared(placed), "size": len(members), "label": label}
+        if (place["chromosome"] or layout.chromosomes.names == [None]) and not np.isnan(layout.positions[placed]).all():
+            place |= {
+                "start": int(np.nanmin(layout.positions[placed])),
+                "end": int(np.nanmax(layout.positions[placed])),
+            }
         return place
 
 

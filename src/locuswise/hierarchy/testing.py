@@ -143,23 +143,24 @@ def test_adjusted(adjustment: Adjustment, **options: Any) -> HierarchyResult:
 
     testable = testable_variants(adjustment)
     tested = np.logical_or.reduce(testable)
-    blocks = [layout.in_map_order(block.columns[tested[block.columns]]) for block in adjustment.blocks]
-    twins = Twins.none(len(tested)) if layout.is_users else Twins.find(genotypes.matrix, np.concatenate(blocks))
-    blocks = [block[twins.distinct[block]] for block in blocks]
-    ld = Correlations([genotypes.matrix])
-    tree, branches = layout.build(blocks, ld, has_map=adjustment.has_map)
+    in_order = np.concatenate(
+        [layout.in_map_order(block.columns[tested[block.columns]]) for block in adjustment.blocks]
+    )
+    twins = Twins.none(len(tested)) if layout.is_users else Twins.find(genotypes.matrix, in_order)
+    chromosomes = Chromosomes(adjustment, [mask & twins.distinct for mask in testable]).with_strays_home()
+    layout, ld = layout.anchored(chromosomes.anchors), Correlations([genotypes.matrix])
+    tree, branches = layout.build(chromosomes.columns, ld, has_map=adjustment.has_map)
 
     share = settings.share(len(testable))
-    chromosomes = Chromosomes(adjustment, [mask & twins.distinct for mask in testable])
     local = [LeaveOut(chromosomes, trait, settings.alpha * share) for trait in range(len(testable))]
     if name == "leave-out" and branches:
-        _ = chromosomes.elsewhere
+        _ = chromosomes.elsewhere  # before the threads start
         job = partial(_rehearse_block, chromosomes, layout, settings, share)
         for splits, answers in adjustment.stream_job(job, range(len(branches)), label="Testing groups"):
             ld.splits.update(splits)
             for trait, found in answers.items():
                 local[trait].answers.update(found)
-    tabulation = Tabulation(layout, twins, genes)
+    tabulation = Tabulation(layout, twins, genes, adjustment.blocks)
     for response, test, own in zip(
         adjustment.responses, group_tests(name, adjustment, local, twins, settings), local, strict=True
     ):
@@ -209,8 +210,8 @@ def _rehearse_block(
     chromosomes: Chromosomes, layout: Layout, settings: Settings, share: float, block: int
 ) -> tuple[dict[bytes, Any], dict[int, Answers]]:
     """For all traits, which share each pass over the block. Returns the tree's splits, and the traits' answers."""
-    ld, columns, answers = Correlations([chromosomes.matrix]), chromosomes.adjustment.blocks[block].columns, {}
-    branch = layout.branch(columns[chromosomes.any_trait[columns]], ld)
+    ld, answers = Correlations([chromosomes.matrix]), {}
+    branch = layout.branch(chromosomes.columns[block], ld)
     for trait, chromosome in chromosomes.build(block, range(len(chromosomes.testable))):
         test = LeaveOut(chromosomes, trait, settings.alpha * share)
         test.open[block], answers[trait] = chromosome, test.answers
