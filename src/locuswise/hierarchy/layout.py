@@ -31,7 +31,8 @@ class Layout:
     """
 
     def __init__(self, variants: pl.DataFrame, tree: Tree) -> None:
-        self.variants, self.tree, self.anchors = variants, tree, np.arange(len(variants))
+        self.variants, self.tree = variants, tree
+        self.anchors: IntArray = np.arange(len(variants))
         if self.kind == "position" and np.isnan(self.positions).all():
             raise InputError("--tree position needs the variants' positions. Give a --map, or use --tree ld.")
         if self.kind == "linkage":

@@ -56,25 +56,25 @@ class Tabulation:
         self._notes: list[Note] = []
 
     def add(self, trait: str, root: Outcome, explained: Callable[[IntArray], Explained]) -> None:
-        everything = self._nodes[0]
-        rows: dict[Outcome | None, dict[str, Any]] = {None: everything}
-        reported = []
+        everything, first = self._nodes[0], len(self._nodes)
+        parents, reported = {root: everything}, []
         for outcome in root.descendants():
-            parent = rows[outcome.parent]
+            parent = parents[outcome]
             members = self._twins.expand(outcome.members)
-            rows[outcome] = row = self._locate(outcome, members) | {
+            row = self._locate(outcome, members) | {
                 "node": len(self._nodes),
                 "parent": parent["node"],
                 "depth": parent["depth"] + 1,
                 "trait": trait,
-                "p_value": max(outcome.p_value, parent["p_value"] if outcome.parent else SMALLEST_P),
+                "p_value": max(outcome.p_value, parent["p_value"] if outcome is not root else SMALLEST_P),
                 "significant": outcome.rejected,
             }
             self._nodes.append(row)
+            parents |= dict.fromkeys(outcome.children, row)
             if outcome.smallest:
                 reported.append((self._layout.in_map_order(members), row, outcome.members))
         for name, best in ("size", max), ("p_value", min), ("significant", max):
-            everything[name] = best(everything[name], rows[root][name])
+            everything[name] = best(everything[name], self._nodes[first][name])
         reported.sort(
             key=lambda group: (
                 self._layout.chromosomes.codes[self._layout.anchors[group[0][0]]],
@@ -112,10 +112,8 @@ class Tabulation:
     def _locate(self, outcome: Outcome, members: IntArray) -> dict[str, Any]:
         """A reported group lies where all its placed members do. Any other node lies where it was tested."""
         layout = self._layout
-        if not outcome.smallest:
-            placed = layout.anchors[outcome.members]
-        elif not len(placed := members[self._placed[members]]):
-            placed = members
+        placed = members[self._placed[members]] if outcome.smallest else layout.anchors[outcome.members]
+        placed = placed if len(placed) else members
         label = "/".join(name for level in layout.labels if (name := level.shared(members))) or None
         place: dict[str, Any] = {"chromosome": layout.chromosomes.shared(placed), "size": len(members), "label": label}
         if (place["chromosome"] or layout.chromosomes.names == [None]) and not np.isnan(layout.positions[placed]).all():

@@ -40,7 +40,6 @@ class Outcome:
     node: Node
     members: IntArray
     weight: FloatArray
-    parent: "Outcome | None"
     p_value: float = 1.0
     rejected: bool = False
     children: list["Outcome"] = field(default_factory=list)
@@ -67,7 +66,7 @@ def walk(tree: Node, test: GroupTest, *, alpha: float, procedure: Procedure, sha
     group is the smallest level at which it would be.
     """
     queue: list[tuple[float, int, Outcome]] = []
-    tickets = count()
+    tickets, parents = count(), dict[Outcome, Outcome]()
 
     def offer(outcome: Outcome, usable: FloatArray) -> None:
         outcome.p_value = test.p_value(outcome.members, usable)
@@ -85,7 +84,7 @@ def walk(tree: Node, test: GroupTest, *, alpha: float, procedure: Procedure, sha
                     offer(heir, parent.share if implied else heir.share)
 
     members = tree.members[test.testable[tree.members]]
-    root = Outcome(tree, members, test.weight(members), None)
+    root = Outcome(tree, members, test.weight(members))
     root.share = np.full(len(root.weight), share)
     offer(root, root.share)
     level = 0.0
@@ -96,9 +95,10 @@ def walk(tree: Node, test: GroupTest, *, alpha: float, procedure: Procedure, sha
         outcome.rejected = True
         outcome.p_value = level = max(level, p_value)
         outcome.children = _children(outcome, test)
-        while outcome.parent and all(child.extinct for child in outcome.children):
+        parents |= dict.fromkeys(outcome.children, outcome)
+        while outcome in parents and all(child.extinct for child in outcome.children):
             outcome.extinct = True
-            outcome = outcome.parent
+            outcome = parents[outcome]
         distribute(outcome)
     return root
 
@@ -109,4 +109,4 @@ def _children(outcome: Outcome, test: GroupTest) -> list[Outcome]:
     while len(parts) == 1 and len(outcome.members) > 1:
         parts = [(node, node.members[test.testable[node.members]]) for node in parts[0][0].children]
         parts = [(node, members) for node, members in parts if len(members)]
-    return [Outcome(node, members, test.weight(members), outcome) for node, members in parts if len(parts) > 1]
+    return [Outcome(node, members, test.weight(members)) for node, members in parts if len(parts) > 1]
