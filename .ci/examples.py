@@ -45,6 +45,8 @@ def main():
     for page in pages:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             locuswise.simulate("genome", out=".", samples=500, variants=2000, causal=4, traits=2, covariates=2)
+            for name in "traits", "covariates":
+                Path(f"{name}.csv").write_text(Path(f"{name}.tsv").read_text().replace("\t", ","))
             print(f"== {page.relative_to(ROOT)}: {run_page(page)} examples ran", flush=True)
 
 

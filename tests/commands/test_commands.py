@@ -221,3 +221,10 @@ def test_infer_s_help_gives_the_methods_own_defaults():
     defaults = vars(METHODS["bootstrap"]()) | vars(METHODS["stability"]())
     for name in "adjust", "resampling", "splits", "expected_false", "threshold":
         assert options[name].help.endswith(f"Default: {defaults[name.replace('splits', 'n_splits')]}.")
+
+
+def test_hier_counts_the_variants_that_the_filters_drop(study, tmp_path):
+    frequency = lw.read_genotypes(study / "study.bed").matrix.values(slice(None)).mean(axis=1) / 2
+    notes = lw.hier(study / "study.bed", pheno=study / "traits.tsv", maf=0.111, out=tmp_path).record["notes"]
+    (count,) = (note["count"] for note in notes if "not tested" in note["message"])
+    assert count == np.sum(np.minimum(frequency, 1 - frequency) < 0.111)

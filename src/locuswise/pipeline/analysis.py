@@ -29,7 +29,9 @@ def analyse(
     write_hierarchy(folder, result)
     used = adjustment if result.test == "leave-out" else joint_adjustment(adjustment)
     folder.record["hierarchy"]["correction"] = used.correction
-    if scan is not None:
+    if scan is None:
+        steps.count_untested(folder, adjustment)
+    else:
         loci = Loci(adjustment, result)
         write_scans(folder, adjustment, testing, scan, loci.add)
         with folder.timed("loci"):

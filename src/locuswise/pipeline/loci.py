@@ -52,7 +52,9 @@ class Loci:
         leads = self._hierarchy.groups.select("trait", "group", index="lead_index")
         responses = [response for response in self._adjustment.responses if response.name in leads["trait"]]
         max_pcs = min(_MOST_PCS, *(_informative(response) // _SAMPLES_PER_PC for response in responses))
-        if max_pcs > 1 and self._adjustment.structure.n_pcs:
+        structure = self._adjustment.structure
+        # With no kinship in memory, converging that many PCs would cost more than the analysis.
+        if max_pcs > 1 and structure.n_pcs and not structure.streamed:
             cpc = self._adjustment.as_cpc(max_pcs)
 
             def paths(response: Response) -> pl.DataFrame:

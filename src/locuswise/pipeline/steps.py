@@ -17,10 +17,11 @@ from locuswise.pipeline.folder import ResultFolder, new_result
 from locuswise.pipeline.options import Model, Output
 from locuswise.reporting.methods import correction_in_words, groups_went_uncorrected
 from locuswise.reporting.results import FORMAT_VERSION
-from locuswise.reporting.wording import counted, noun
+from locuswise.reporting.wording import counted, listed, noun
 from locuswise.structure import Adjustment, Scale, adjust
+from locuswise.structure.adjustment import group_by_rows
 from locuswise.structure.components import Components, components, study_components
-from locuswise.study import Study
+from locuswise.study import Note, Study
 from locuswise.version import VERSION
 
 _COMPANIONS = "", ".bim", ".fam", ".pvar", ".pvar.zst", ".psam", ".sample", ".labels"
@@ -117,6 +118,16 @@ def correct(folder: ResultFolder, study: Study, model: Model) -> Adjustment:
     folder.record["correction"] = {"name": adjustment.correction, "reason": adjustment.reason, "pcs": n_pcs}
     folder.note(adjustment.notes)
     return adjustment
+
+
+def count_untested(folder: ResultFolder, adjustment: Adjustment) -> None:
+    """Record how many variants each trait loses to the filters. A scan does so itself, with each one's reason."""
+    for members in group_by_rows(adjustment.responses):
+        responses = [adjustment.responses[member] for member in members]
+        lost = folder.record["study"]["variants"] - int(adjustment.testable(responses[0]).sum())
+        names = listed([response.name for response in responses])
+        message = f"{names}: {noun(folder.record)}s not tested: constant, too rare, or with too many missing values."
+        folder.note([Note("variants", message, lost)] if lost else [])
 
 
 def say_what_was_analysed(folder: ResultFolder) -> None:

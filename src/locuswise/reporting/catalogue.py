@@ -13,6 +13,7 @@ from locuswise.errors import InputError
 from locuswise.reporting import group_figures, joint_figures, scan_figures, structure_figures
 from locuswise.reporting.marks import Plot
 from locuswise.reporting.results import Results, read_results
+from locuswise.reporting.wording import listed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,30 +50,31 @@ def plot(
 
     if figure not in FIGURES:
         raise InputError(f"there is no figure {figure!r}. Choose from {', '.join(FIGURES)}.")
+    if isinstance(source, Tables | pl.DataFrame):
+        return draw(_from_memory(source, figure, trait), ax)
+    catalogue = Catalogue(source if isinstance(source, Results) else read_results(source))
+    name = FIGURES[figure][1]
+    if name in ("loci", "estimates_by_pcs"):
+        plots = catalogue.of_group(group)
+    else:
+        plots = catalogue.of_study() if name in ("groups", "pcs", "eigenvalues") else catalogue.of_trait(trait)
+    if figure not in plots:
+        raise InputError(f"the result in {catalogue.results.folder} has nothing to draw {figure!r} from.")
+    return draw(plots[figure], ax)
+
+
+def _from_memory(source: Tables | pl.DataFrame, figure: str, trait: str | None) -> Plot:
     function, name = FIGURES[figure]
-    if isinstance(source, str | Path):
-        source = read_results(source)
-    if isinstance(source, Results):
-        catalogue = Catalogue(source)
-        if name in ("loci", "estimates_by_pcs"):
-            plots = catalogue.of_group(group)
-        else:
-            plots = catalogue.of_study() if name in ("groups", "pcs", "eigenvalues") else catalogue.of_trait(trait)
-        if figure not in plots:
-            raise InputError(f"the result in {source.folder} has nothing to draw {figure!r} from.")
-        return draw(plots[figure], ax)
     table = (
-        source
-        if isinstance(source, pl.DataFrame)
-        else getattr(source, name if name in source.tables else source.tables[0])
+        getattr(source, name if name in source.tables else source.tables[0]) if isinstance(source, Tables) else source
     )
     if "trait" in table and name != "groups":
         traits = table["trait"].drop_nulls().unique(maintain_order=True).to_list()
-        if trait not in traits and (trait is not None or len(traits) > 1):
-            raise InputError(f"name one of the result's traits: {', '.join(traits)}.")
-        table = table.filter(trait=trait or traits[0]) if traits else table
+        if trait not in traits and (trait is not None or len(traits) != 1):
+            raise InputError(f"name one of the result's traits: {listed(traits) or 'it has none for this figure'}.")
+        table = table.filter(trait=trait or traits[0])
     try:
-        return draw(function(table), ax)
+        return function(table)
     except pl.exceptions.ColumnNotFoundError:
         raise InputError(f"the figure {figure!r} is drawn from a table with the columns of {name}.tsv.") from None
 

@@ -36,16 +36,12 @@ def render(results: Results) -> str:
     """The page's HTML."""
     record, catalogue = results.record, Catalogue(results)
     traits = record.get("traits", [])
+    with_groups = sum(bool(trait.get("groups")) for trait in traits)
+    most = min(_MOST_LOCI_OF_A_TRAIT, _MOST_LOCI // max(with_groups, 1) or 1)
 
     def section(number: int) -> _Section:
-        name, groups = traits[number]["name"], []
-        if results.has("loci"):
-            groups = results.groups.filter(trait=name).to_dicts()
-        most = (
-            min(_MOST_LOCI_OF_A_TRAIT, max(1, _MOST_LOCI // sum(bool(t.get("groups")) for t in traits)))
-            if groups
-            else 0
-        )
+        name = traits[number]["name"]
+        groups = results.groups.filter(trait=name).to_dicts() if results.has("loci") else []
         strongest = sorted(sorted(groups, key=lambda group: group["p_value"])[:most], key=lambda group: group["group"])
         loci = [(group, plots) for group in strongest if (plots := catalogue.of_group(group["group"]))]
         plots = catalogue.of_trait(name, named=_MOST_NAMED_DOTS // len(traits))
