@@ -1,13 +1,13 @@
 """One trait on one chromosome, with whatever lies elsewhere removed: the first step of the leave-out test."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from locuswise.arrays import BoolArray, FloatArray, IntArray
-from locuswise.association.scores import Scores, scores
+from locuswise.hierarchy.block_view import BlockView
 from locuswise.hierarchy.conditioning import EXPLAINED, Evidence, Search, Verdict, simes
 from locuswise.hierarchy.elsewhere import Elsewhere, rough_chi_squares, select_elsewhere
 from locuswise.matrix import Matrix
@@ -19,7 +19,6 @@ from locuswise.structure.adjustment import Adjustment
 from locuswise.structure.genome import Block
 
 _BATCH_ENTRIES = 1 << 20  # traits × variants scored in one pass
-_CACHED_ENTRIES = 1 << 23  # of a chromosome's Gram matrix
 _LINEAR_CHI_SQUARE = 20  # up to here, one step from the null model fits a variant's effect on a binary trait
 _SADDLEPOINTS = 32
 
@@ -42,8 +41,13 @@ class Chromosomes:
         self.any_trait = np.logical_or.reduce(testable)
         self.columns = [np.flatnonzero(self.any_trait & (self.block_of == i)) for i in range(len(adjustment.blocks))]
 
-    def build(self, block_index: int, traits: Sequence[int]) -> Iterator[tuple[int, "Chromosome"]]:
-        """One block for each of these traits that has a variant to test there."""
+    def build(
+        self, block_index: int, traits: Sequence[int], share: float = np.inf
+    ) -> Iterator[tuple[int, "Chromosome"]]:
+        """One block for each of these traits that has a variant to test there.
+
+        With the traits' `share` of the level, a block that is far from significant may understate its evidence.
+        """
         adjustment, block = self.adjustment, self.adjustment.blocks[block_index]
         columns = self.columns[block_index]
         responses = {
@@ -54,16 +58,17 @@ class Chromosomes:
         }
         for batch in self._batches(responses, len(columns)):
             chosen = [responses[trait] for trait in batch]
-            view = _View(self.matrix.take(columns=columns).take(rows=chosen[0].rows))
+            view = BlockView(self.matrix.take(columns=columns).take(rows=chosen[0].rows))
             extras = [self._covariates(self.elsewhere[trait].picks[block_index], chosen[0].rows) for trait in batch]
             nulls = adjustment.nulls(chosen, block, extras)
-            scored = _scores(view.matrix, nulls, adjustment.design(chosen[0].rows, block))
-            usable = scored.informative & [self.testable[trait][columns] for trait in batch]
-            for i, trait in enumerate(batch):
-                rows = lru_cache(max(16, _CACHED_ENTRIES // len(columns)))(partial(view.gram_row, nulls[i]))
-                evidence = Evidence.of(nulls[i], scored.score[i] * usable[i], scored.information[i] * usable[i], rows)
-                model = _Model(adjustment, chosen[i], block, extras[i], nulls[i])
-                yield trait, Chromosome(columns, view.matrix, model, evidence)
+            testable = [self.testable[trait][columns] for trait in batch]
+            limits = [share * self.sizes[trait][block_index] / self.sizes[trait].sum() for trait in batch]
+            found = view.evidence(nulls, adjustment.design(chosen[0].rows, block), testable, limits)
+            for trait, response, extra, null, evidence in zip(batch, chosen, extras, nulls, found, strict=True):
+                yield (
+                    trait,
+                    Chromosome(columns, view.matrix, _Model(adjustment, response, block, extra, null), evidence),
+                )
 
     @cached_property
     def elsewhere(self) -> dict[int, Elsewhere]:
@@ -121,28 +126,6 @@ class _Model:
         return self.adjustment.null(self.response, self.block, extra)
 
 
-class _View:
-    """A chromosome's variants in some samples, shared by the traits that have those."""
-
-    def __init__(self, matrix: Matrix) -> None:
-        self.matrix = matrix
-        self._rotated: tuple[FloatArray, FloatArray] | None = None
-
-    def gram_row(self, null: NullModel, variant: int) -> FloatArray:
-        """X'Px for one variant x."""
-        whitening, (n, m) = null.whitening, self.matrix.shape
-        if whitening.after is None or whitening.before is not None or whitening.rotation is None or m > n:
-            whitened = null.whiten(self.matrix.centred(slice(variant, variant + 1)))
-            return self.matrix.crossprod(whitening.transpose(whitened.T))[:, 0]
-        # Many traits share this rotation, and the rotated variants are fewer numbers than it is.
-        if self._rotated is None or self._rotated[0] is not whitening.rotation:
-            tile = self.matrix.centred(slice(None), whitening.rotation.dtype)
-            self._rotated = whitening.rotation, whitening.rotate(tile.T).T
-        rotated = self._rotated[1]
-        whitened = residualise(rotated[variant] * whitening.after, null.basis)
-        return (rotated @ (whitened * whitening.after).astype(rotated.dtype)).astype(float)
-
-
 class Chromosome:
     """The evidence on one block's variants `columns` for one trait."""
 
@@ -176,18 +159,6 @@ class Chromosome:
         information = np.einsum("ij,ij->i", left, left)
         kept = information > EXPLAINED * self.evidence.information[leaders]
         return simes(np.exp(null.score_log_p(left[kept], left[kept] @ null.residual, information[kept])), len(group))
-
-
-def _scores(matrix: Matrix, nulls: list[NullModel], design: FloatArray) -> Scores:
-    """Where traits differ only in the variants that follow the `design`, the design's products are made once."""
-    common = orthonormal_basis(design)
-    plain = [i for i, null in enumerate(nulls) if null.whitening.before is None and null.whitening.rotation is None]
-    scored = scores(matrix, [replace(null, basis=common) if i in plain else null for i, null in enumerate(nulls)])
-    own = [nulls[i].basis[:, common.shape[1] :] for i in plain]
-    if (ends := np.cumsum([part.shape[1] for part in own])).any():
-        for i, along in zip(plain, np.split(matrix.crossprod(np.hstack(own)), ends[:-1], axis=1), strict=True):
-            scored.information[i] -= np.einsum("ij,ij->i", along, along)
-    return scored
 
 
 def _null_given(model: _Model, matrix: Matrix, variants: tuple[int, ...]) -> NullModel:

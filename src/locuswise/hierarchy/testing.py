@@ -212,7 +212,7 @@ def _rehearse_block(
     """For all traits, which share each pass over the block. Returns the tree's splits, and the traits' answers."""
     ld, answers = Correlations([chromosomes.matrix]), {}
     branch = layout.branch(chromosomes.columns[block], ld)
-    for trait, chromosome in chromosomes.build(block, range(len(chromosomes.testable))):
+    for trait, chromosome in chromosomes.build(block, range(len(chromosomes.testable)), share):
         test = LeaveOut(chromosomes, trait, settings.alpha * share)
         test.open[block], answers[trait] = chromosome, test.answers
         rehearse(branch, test, test.explained, settings, share)
