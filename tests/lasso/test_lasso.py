@@ -104,6 +104,7 @@ def test_whitening_equals_a_fit_to_whitened_data(either_driver, shape):
     rng = np.random.default_rng(3)
     x, y = correlated(rng, 40, 90)
     whitening, rows = rng.uniform(0.5, 2, shape) - (len(shape) - 1), np.arange(5, 35)
+    whitening = whitening if len(shape) == 1 else np.tril(whitening)
     design = (
         Design.of(DenseMatrix(x))
         .whitened(Whitening(whitening) if len(shape) == 1 else Whitening(None, whitening))

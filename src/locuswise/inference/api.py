@@ -14,6 +14,7 @@ from locuswise.inference.methods import (
     Splitting,
     StabilitySelection,
 )
+from locuswise.inference.model import with_pcs_as_covariates
 from locuswise.inference.nodewise import NodewisePenalty
 from locuswise.inference.projection import Initial
 from locuswise.inference.results import JointResult
@@ -176,18 +177,21 @@ def stability_selection(
     y: Any,
     *,
     covariates: Any = None,
-    expected_false: float = StabilitySelection.expected_false,
+    expected_false: float = 1.0,
     threshold: float = 0.75,
     n_splits: int = 100,
+    textbook: bool = False,
     seed: int = 0,
     **study: Unpack[StudyOptions],
 ) -> JointResult:
     """Select the variables that are among the first to enter the lasso on at least `threshold` of many half-samples.
 
-    `expected_false` bounds the expected number of false selections, and so also the chance of any (Meinshausen &
-    Bühlmann 2010). The rest is as in `desparsified_lasso`.
+    `expected_false` bounds the expected number of false selections (Meinshausen & Bühlmann 2010). Unless `textbook`, a
+    stable variable is not selected if a correlated one could explain it. The rest is as in `desparsified_lasso`.
     """
-    method = StabilitySelection(expected_false=expected_false, threshold=threshold, n_splits=n_splits, seed=seed)
+    method = StabilitySelection(
+        expected_false=expected_false, threshold=threshold, n_splits=n_splits, textbook=textbook, seed=seed
+    )
     return _infer(method, X, y, covariates, **study)
 
 
@@ -215,5 +219,6 @@ def _infer(
         study = as_study(X, y, covariates=covariates, trait_type=trait_type, maf=maf, max_missing=max_missing)
         correction = method.correction(study, correction)
         adjustment = adjust(study, correction=correction, n_pcs=n_pcs, scale=scale, transform=transform)
-        fits = list(method.fit_traits(adjustment, scores))
-        return JointResult.of(fits, study.genotypes.variants, adjustment.correction, study.notes + adjustment.notes)
+        correction, notes = adjustment.correction, study.notes + adjustment.notes
+        adjustment = with_pcs_as_covariates(adjustment)
+        return JointResult.of(list(method.fit_traits(adjustment, scores)), study.genotypes.variants, correction, notes)

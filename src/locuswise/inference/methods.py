@@ -15,6 +15,7 @@ from locuswise.inference.maxima import StepDown, normal_draws
 from locuswise.inference.model import JointModel, joint_models
 from locuswise.inference.nodewise import NodewisePenalty, nodewise_scores
 from locuswise.inference.projection import Errors, Initial, Projection, Start, start
+from locuswise.inference.proxies import doubts
 from locuswise.inference.results import TraitFit
 from locuswise.inference.ridge import RidgeScores, ridge_scores
 from locuswise.inference.scores import NodewiseScores, Scores
@@ -135,7 +136,7 @@ class Desparsified(_Projecting):
     def scores(self, model: JointModel, begun: Start, last: Scores | None) -> Scores:
         if isinstance(last, NodewiseScores) and last.suits(begun.design):
             return replace(last, design=begun.design) if last.design is not begun.design else last
-        return nodewise_scores(begun.design, model.segments, self.nodewise_penalty)
+        return nodewise_scores(begun.design, model, self.nodewise_penalty)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -215,6 +216,7 @@ class StabilitySelection(Method):
     expected_false: float = 1.0
     threshold: float = 0.75
     n_splits: int = 100
+    textbook: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -227,10 +229,14 @@ class StabilitySelection(Method):
         rng, p = np.random.default_rng(self.seed), model.design.shape[1]
         found = Stability.of(model, self.n_splits, self.expected_false, self.threshold, rng)
         frequency = found.frequencies(p)
+        selected = frequency >= self.threshold
+        if not self.textbook:
+            checked = doubts(model, np.flatnonzero(selected), rng, lenient=False)
+            selected[[j for j, doubt in checked.items() if doubt.p * len(checked) > self.alpha]] = False
         shown = np.argsort(-frequency, kind="stable")[: min(_PATHS_SHOWN, np.count_nonzero(frequency))]
         return TraitFit(
             model,
-            {"selection_frequency": frequency, "selected": frequency >= self.threshold},
+            {"selection_frequency": frequency, "selected": selected},
             {"size": found.size, "expected_false": found.bound},
             paths={int(variable): found.path(variable) for variable in shown},
         )

@@ -1,7 +1,7 @@
 """One trait's joint model, y = Cδ + Xβ + ε, whitened so that every method can treat it as least squares."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from locuswise.errors import InputError
 from locuswise.lasso import Design
 from locuswise.stats.null import NullModel
 from locuswise.stats.response import Response
-from locuswise.structure import Adjustment
+from locuswise.structure import Adjustment, adjust
 from locuswise.structure.sex import MALE, UNKNOWN, has_sex_covariate
 
 _FEWEST_DOF = 8
@@ -53,6 +53,16 @@ class JointModel:
     def copies(self) -> IntArray:
         """For each variable, how many variables it stands for."""
         return np.bincount(self.originals, minlength=len(self.originals))
+
+
+def with_pcs_as_covariates(adjustment: Adjustment) -> Adjustment:
+    """The same joint models without the samples' Gram matrices, which are large, unless the mixed model needs them."""
+    if adjustment.correction in ("lmm", "none"):
+        return adjustment
+    study, pcs = adjustment.study, adjustment.structure.pcs()
+    names = (*study.covariate_names, *(f"PC{k + 1}" for k in range(pcs.shape[1])))
+    study = replace(study, covariates=np.column_stack([study.covariates, pcs]), covariate_names=names)
+    return adjust(study, correction="none", transform=adjustment.transform)
 
 
 def joint_models(adjustment: Adjustment) -> Iterator[JointModel]:

@@ -7,12 +7,14 @@ a leak near 1, so that the wrong one of a pair is found significant. The default
 
 from functools import partial
 from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from locuswise.arrays import FloatArray, IntArray
 from locuswise.errors import ConvergenceError, InputError
+from locuswise.inference.model import JointModel
 from locuswise.inference.scores import NEIGHBOURS, NodewiseScores
 from locuswise.inference.window_kernels import MOST_LEAK, regress_on_neighbours
 from locuswise.lasso import Design, Problem, cross_validate, fit_lasso
@@ -23,11 +25,13 @@ NodewisePenalty = float | Literal["auto", "cv", "zhang-zhang"]
 
 MOST_WORK = 4e12  # n p², for anything that compares every pair of variables
 
-_SAMPLED_COLUMNS = 24
 _LEADING = 0.2  # of the largest coefficient
 _ZHANG_VARIANCE = 1.25
 _WINDOW_BIAS = 1.5
 _CHUNK, _BAND_ROWS = 1000, 50
+
+
+_tuned: WeakKeyDictionary[Design, dict[str, float]] = WeakKeyDictionary()
 
 
 class _Rows(NamedTuple):
@@ -41,8 +45,9 @@ class _Rows(NamedTuple):
     alignments: FloatArray
 
 
-def nodewise_scores(design: Design, segments: tuple[IntArray, ...] | None, penalty: NodewisePenalty) -> NodewiseScores:
-    """Regress each variable on all others, or, where there are `segments` of a genome, on its LD window."""
+def nodewise_scores(design: Design, model: JointModel, penalty: NodewisePenalty) -> NodewiseScores:
+    """Regress each variable on all others, or, on a genome, on its LD window. `design` is the model's, whitened."""
+    segments = model.segments
     if segments is not None and len(design.variables) > 2 * NEIGHBOURS:
         if penalty in ("cv", "zhang-zhang"):
             raise InputError("on a genome, the nodewise penalty is 'auto' or a number.")
@@ -51,7 +56,7 @@ def nodewise_scores(design: Design, segments: tuple[IntArray, ...] | None, penal
         parts = map_blocks(lambda chunk: _windows(design, *chunk, shared), chunks, label="Nodewise regressions")
     else:
         require_pairwise(design, "The de-sparsified lasso")
-        shared = _tune(design, penalty) if isinstance(penalty, str) else penalty
+        shared = _shared_penalty(design, model.plain, penalty) if isinstance(penalty, str) else penalty
         blocks = [design.variables[part] for part in slices(len(design.variables), 128)]
         regress = partial(_regress, design, penalty=shared, guard=penalty == "auto")
         parts = map_blocks(regress, blocks, label="Nodewise regressions")
@@ -64,9 +69,9 @@ def nodewise_scores(design: Design, segments: tuple[IntArray, ...] | None, penal
     place[rows.variables] = np.arange(len(rows.variables))
     starts = np.cumsum(np.r_[0, rows.lengths, 0])
     starts = starts.astype(np.int32 if starts[-1] < 2**31 else np.int64)
-    theta = csr_array((rows.values, rows.columns, starts), shape=(len(starts) - 1, p))[place]
+    theta = csr_array((rows.values, rows.columns, starts), shape=(len(starts) - 1, p))
     norms, alignments = (np.append(values, np.nan)[place] for values in (rows.norms, rows.alignments))
-    return NodewiseScores(design, theta, norms, alignments, shared)
+    return NodewiseScores(design, theta, place, norms, alignments, shared)
 
 
 def require_pairwise(design: Design, method: str) -> None:
@@ -84,10 +89,20 @@ def _problems(design: Design, variables: IntArray) -> list[Problem]:
     return [Problem(design, target, excluded=int(j)) for target, j in zip(targets, variables, strict=True)]
 
 
+def _shared_penalty(design: Design, plain: Design, rule: str) -> float:
+    """Sample weights only rescale the penalty, so traits with weights of their own share one tuning."""
+    if design.whitening is not None and design.whitening.rotation is not None:
+        return _tune(design, rule)
+    known = _tuned.setdefault(plain, {})
+    if rule not in known:
+        known[rule] = _tune(plain, rule)
+    return known[rule] * float(np.mean(np.square(design.whiten(np.ones(design.shape[0])))))
+
+
 def _tune(design: Design, rule: str) -> float:
     """Cross-validate on a sample of columns. Zhang and Zhang then trade a quarter more variance for less bias."""
     variables, rng = design.variables, np.random.default_rng(0)
-    sample = np.sort(rng.choice(variables, min(len(variables), _SAMPLED_COLUMNS), replace=False))
+    sample = np.sort(rng.choice(variables, min(len(variables), 6 if design.table is None else 24), replace=False))
     penalty = cross_validate(_problems(design, sample), rng).best
     if rule != "zhang-zhang":
         return penalty

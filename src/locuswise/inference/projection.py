@@ -135,6 +135,12 @@ class Projection:
         design, fit = start.design, start.fit
         if errors.sigma is None and not errors.dof_adjustment:
             errors = replace(errors, sigma=1.0 if start.binary else start.sigma)
+        if errors.sigma is None and start.binary:
+            # A shrunken fit is less sure of itself than it should be, so its Pearson residuals can look too small.
+            # The standard error never falls below the binomial one.
+            left = max(design.dof - len(fit.variables), 1)
+            observed = np.linalg.norm(start.response - fit.prediction) / np.sqrt(left)
+            errors = replace(errors, sigma=float(max(observed, np.sqrt(left / design.dof))))
         estimates, spread, sigma = (part[0] for part in project(design, scores, start.response[None], [fit], errors))
         allowances = np.zeros(len(estimates))
         if isinstance(scores, RidgeScores):

@@ -27,11 +27,10 @@ class Doubt(NamedTuple):
     rivals: IntArray
 
 
-def doubts(model: JointModel, candidates: IntArray, rng: np.random.Generator) -> dict[int, Doubt]:
+def doubts(model: JointModel, candidates: IntArray, rng: np.random.Generator, *, lenient: bool) -> dict[int, Doubt]:
     """Test each candidate in all the samples, given the lasso's variables and, in turn, each one correlated with it.
 
-    Measurements, unlike genotypes, seldom have close proxies by the dozen. There a candidate also passes if the lasso
-    gives it clearly more weight than all its rivals together.
+    If `lenient`, a candidate also passes if the lasso gives it clearly more weight than all its rivals together.
     """
     if not len(candidates):
         return {}
@@ -51,7 +50,7 @@ def doubts(model: JointModel, candidates: IntArray, rng: np.random.Generator) ->
             rivals = close[np.argsort(-products[close])[:_MOST_RIVALS]]
             dominant = weights[j] > _DOMINANCE * weights[close].sum() and products.max() < _TWIN * column @ column
             p = 0.0
-            if len(rivals) and (model.genotypes or not dominant):
+            if len(rivals) and not (lenient and dominant):
                 others = orthonormal_basis(columns[chosen != j].T)
                 tested = np.vstack([model.response, column, design.adjusted(design.columns(rivals))])
                 p = _weakest(residualise(tested.T, others).T, design.dof - others.shape[1] - 2)

@@ -36,11 +36,13 @@ class Scores(Protocol):
 class NodewiseScores:
     """The residuals of the nodewise lassos, Z = XΘ' with the covariates projected out, held as the sparse Θ.
 
-    They depend on the design alone, so they serve every trait that has it. `penalty` is the λ that they share, if any.
+    They depend on the design alone, so they serve every trait that has it. `places` are the variables' rows of `theta`,
+    and `penalty` is the λ that they share, if any.
     """
 
     design: Design
     theta: csr_array
+    places: IntArray
     norms: FloatArray
     alignments: FloatArray
     penalty: float | None
@@ -48,12 +50,12 @@ class NodewiseScores:
     def dot(self, tile: FloatArray) -> FloatArray:
         if self._table is not None:
             return tile @ self._table.T
-        return np.asarray(self.theta @ self.design.crossprod(self.design.adjusted(tile)).T).T
+        return np.asarray(self.theta @ self.design.crossprod(self.design.adjusted(tile)).T)[self.places].T
 
     def vectors(self, variables: IntArray) -> FloatArray:
         if self._table is not None:
             return self._table[variables]
-        rows = self.theta[variables]
+        rows = self.theta[self.places[variables]]
         used = np.unique(rows.indices)
         return self.design.adjusted(rows[:, used] @ self.design.columns(used))
 
@@ -65,7 +67,9 @@ class NodewiseScores:
 
     @cached_property
     def _table(self) -> FloatArray | None:
-        return None if self.design.table is None else self.design.adjusted(self.theta @ self.design.table.T)
+        return (
+            None if self.design.table is None else self.design.adjusted(self.theta[self.places] @ self.design.table.T)
+        )
 
 
 def map_vectors(

@@ -98,7 +98,9 @@ class MultiSplit:
         fitted = cls(model, variables, estimates, errors, dofs, None if textbook else priors, rule, {})
         if textbook:
             return fitted
-        return replace(fitted, doubts=doubts(model, variables[fitted._aggregate(fitted.split_p) < 1], rng))
+        # Measurements, unlike genotypes, seldom have close proxies by the dozen.
+        candidates = variables[fitted._aggregate(fitted.split_p) < 1]
+        return replace(fitted, doubts=doubts(model, candidates, rng, lenient=not model.genotypes))
 
     @cached_property
     def split_p(self) -> FloatArray:
@@ -161,7 +163,7 @@ class MultiSplit:
 
 
 def _refit(model: JointModel, split: Split) -> tuple[IntArray, FloatArray, FloatArray, float]:
-    """Least squares, or Firth's logistic regression: the places of the tested variables, estimates, standard errors and dof."""
+    """Least squares or Firth's regression: the tested variables' places, estimates, standard errors, and the dof."""
     cases = model.cases
     design = model.design if cases is None else model.plain
     covariates = orthonormal_basis(design.covariates[split.rows])

@@ -24,7 +24,8 @@ def regress_on_neighbours(
 ) -> bool:
     """Regress each target on the slots within `reach`, lowering the `penalty` until its score is nearly unbiased.
 
-    That is when Zhang and Zhang's bias factor nλ / ‖z‖ is below `bound`, and the leak is small. No bound keeps λ as it is.
+    That is when Zhang and Zhang's bias factor nλ / ‖z‖ is below `bound`, and the leak is small.
+    An infinite bound keeps λ as it is.
 
     `problem.gram` is X'X/n on `size` slots. A row of `slots` and `values` receives a row of Θ, and a row of `summary`
     its length, ‖z‖ and z'x; those are NaN if no penalty is low enough. Returns whether every regression converged.

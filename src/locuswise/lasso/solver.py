@@ -72,21 +72,24 @@ class _Fit:
     def _slacks(self, penalties: FloatArray) -> FloatArray:
         return self.problem.tolerance / 2 * penalties + self.rounding
 
-    def trace(self, penalties: FloatArray, max_active: int) -> Path:
+    def trace(self, penalties: FloatArray, max_entered: int) -> Path:
         """The path of a design that is in memory."""
         table, path = self.design.table, self._empty_path(penalties)
         assert table is not None
         options = *self.design.screen, self.problem.excluded, _TABLE_SPARE
-        done = kernels.trace(self.work, table, *options, path, self._slacks(penalties), max_active)
+        done = kernels.trace(self.work, table, *options, path, self._slacks(penalties), max_entered)
         if done < 0:
             raise ConvergenceError(f"The lasso did not converge on its way to the penalty {penalties[-1]:.3g}.")
         return Path(*(part[:done] for part in path))
 
-    def run(self, penalties: FloatArray, max_active: int) -> _Run:
+    def run(self, penalties: FloatArray, max_entered: int) -> _Run:
         """The path of a large design: solve a stretch on the working set, and keep what the other variables allow."""
         parts: list[Path] = []
+        if max_entered < self.design.shape[0]:
+            self._reserve(self.work.counts[FREE] + 3 * max_entered // 2 + 2 * _SPARE, 1)
         done = failures = 0
-        while done < len(penalties) and not (parts and len(parts[-1].solution()[0]) >= max_active):
+        entered: set[int] = set()
+        while done < len(penalties) and len(entered) < max_entered:
             stretch = penalties[done : done + self.stride]
             self._refresh(stretch[0])
             path, slacks, residuals = self._empty_path(stretch), self._slacks(stretch), []
@@ -94,7 +97,7 @@ class _Fit:
                 self._solve(penalty, slacks[row])
                 kernels.record(self.work, path, row)
                 residuals.append(self.work.residual.copy())
-                if self.work.counts[ACTIVE] - self.work.counts[FREE] >= max_active:
+                if self.work.counts[ACTIVE] - self.work.counts[FREE] >= max_entered:
                     break
             gradients = np.abs((yield np.array(residuals)))
             self._exclude(gradients)
@@ -108,6 +111,7 @@ class _Fit:
                 self.gradient = np.max(gradients[good:] / stretch[good : len(passed), None], axis=0) * stretch[good]
             if good:
                 parts.append(Path(*(part[:good] for part in path)))
+                entered.update(path.variables[:good][path.variables[:good] >= 0].tolist())
             done, failures = done + good, 0 if good else failures + 1
             self.stride = min(16, self.stride + 1 + self.stride // 4) if passed.all() else max(1, good)
             self.spare = _SPARE << max(0, min(failures - 1, 3))
@@ -123,21 +127,25 @@ class _Fit:
         """Bring the variables of largest gradient into the working set."""
         assert self.gradient is not None
         active = int(self.work.counts[ACTIVE])
-        spare, most = self.spare + active // 2, self.work.counts[FREE] + self.design.shape[1]
-        if min(active + spare, most) > len(self.work.variables):
-            self._grow(min(most, 3 * (active + spare) // 2))
+        spare = self.spare + active // 2
+        self._reserve(active + spare, 1.4)
         slots, _ = kernels.choose(self.work, self.gradient, spare, penalty)
         self.work.columns[slots] = self.design.columns(self.work.variables[slots])
         kernels.admit(self.work, slots)
 
-    def _grow(self, slots: int) -> None:
-        old, held = self.work, len(self.work.variables)
+    def _reserve(self, needed: int, factor: float) -> None:
+        """If there are fewer slots than `needed`, make `factor` times as many."""
+        most = self.work.counts[FREE] + self.design.shape[1]
+        if min(needed, most) <= len(self.work.variables):
+            return
+        slots = min(most, int(factor * needed))
+        old, held = self.work, self.work.counts[FILLED]
         new = old._replace(
             problem=quadratic(slots), variables=np.full(slots, -1), columns=np.empty((slots, self.design.shape[0]))
         )
-        new.variables[:held], new.columns[:held] = old.variables, old.columns
+        new.variables[:held], new.columns[:held] = old.variables[:held], old.columns[:held]
         for target, source in zip(new.problem, old.problem, strict=True):
-            target[tuple(map(slice, source.shape))] = source
+            target[(slice(held),) * source.ndim] = source[(slice(held),) * source.ndim]
         self.work = new
 
 
@@ -157,13 +165,13 @@ class Solver:
         largest = np.array([np.abs(fit.gradient).max() for fit in self._fits if fit.gradient is not None])
         return np.where(largest > [1000 * fit.rounding for fit in self._fits], largest, 0)
 
-    def advance(self, penalties: FloatArray, *, max_active: int | None = None) -> list[Path]:
+    def advance(self, penalties: FloatArray, *, max_entered: int | None = None) -> list[Path]:
         """Solve at positive penalties: one row for each problem, or one for all. Descending rows are the quickest.
 
-        A path ends early once `max_active` variables are in its model.
+        A path ends early once `max_entered` variables have been in its model.
         """
         grids = np.array(np.broadcast_to(penalties, (len(self._fits), penalties.shape[-1])), np.float64, order="C")
-        limit = np.iinfo(np.int64).max if max_active is None else int(max_active)
+        limit = np.iinfo(np.int64).max if max_entered is None else int(max_entered)
         if self._in_memory:
             return [fit.trace(grid, limit) for fit, grid in zip(self._fits, grids, strict=True)]
         self._differentiate()

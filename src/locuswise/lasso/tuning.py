@@ -82,7 +82,7 @@ def first_to_enter(
     size: int,
     *,
     logistic: bool = False,
-    ratio: float = 0.95,
+    ratio: float = 0.93,
     label: str | None = None,
 ) -> list[IntArray]:
     """For each subset of the samples, the first `size` variables to enter its lasso path, in order of entry.
@@ -93,7 +93,7 @@ def first_to_enter(
 
     def solve(part: slice) -> list[IntArray]:
         solver = Solver([Problem(design.take(rows), response[rows], logistic=logistic) for rows in subsets[part]])
-        paths = solver.advance(_starts(solver) * _descent(ratio, 0.01)[1:], max_active=size)
+        paths = solver.advance(_starts(solver) * _descent(ratio, 0.01)[1:], max_entered=size)
         return [_order_of_entry(path)[:size] for path in paths]
 
     return in_batches(solve, len(subsets), design, size, label)
@@ -158,7 +158,8 @@ def cross_validate(
 ) -> CrossValidation:
     """Cross-validate one penalty for all the problems, which share their samples: usually there is one.
 
-    The loss is the squared error or the deviance. The search stops once the loss is clearly past its minimum.
+    The loss is the squared error or the deviance. The search stops once the loss is clearly past its minimum. On
+    a large design it also stops once a model holds 300 variables and one for every ten samples, which bounds memory.
     """
     first = problems[0]
     design, n = first.design, first.design.shape[0]
@@ -175,12 +176,13 @@ def cross_validate(
     responses = np.array([problem.response for problem in problems])[:, None, None]
 
     sizes, losses = held_out.sum(axis=1), np.empty((folds, 0))
-    for stretch in slices(len(penalties), 2 if design.table is None else 8):
-        predictions = np.array([path.predictions for path in solver.advance(penalties[stretch])])
+    for stretch in slices(len(penalties), 1 if design.table is None else 8):
+        paths = solver.advance(penalties[stretch])
+        predictions = np.array([path.predictions for path in paths])
         eta = predictions.reshape(len(problems), folds, -1, n)
         errors = 2 * (np.logaddexp(0, eta) - responses * eta) if first.logistic else np.square(responses - eta)
         losses = np.hstack([losses, np.einsum("pfln,fn->fl", errors, held_out / sizes[:, None]) / len(problems)])
-        if _past_minimum(losses):
+        if _past_minimum(losses) or (design.table is None and len(paths[0].solution()[0]) > max(300, n // 10)):
             break
     loss = sizes @ losses / n
     standard_error = np.sqrt(sizes @ np.square(losses - loss) / n / (folds - 1))

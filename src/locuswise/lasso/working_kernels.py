@@ -244,7 +244,7 @@ def trace(
     spare: int,
     path: Path,
     slacks: FloatArray,
-    max_active: int,
+    max_entered: int,
 ) -> int:
     """Fill the path for a design that is in memory, n × p, and return the rows done; -1 if one did not converge.
 
@@ -253,7 +253,7 @@ def trace(
     single-precision copy, `screen`, picks the candidates, and double precision judges them.
     """
     reference, level = np.zeros(len(work.residual)), 0.0
-    gradient = np.empty(design.shape[1])
+    gradient, entered, count = np.empty(design.shape[1]), np.zeros(design.shape[1], np.bool_), 0
     rounded, screened = np.empty(len(reference), np.float32), np.empty(len(gradient), np.float32)
     for row in range(len(path.penalties)):
         penalty, slack, settled = path.penalties[row], slacks[row], False
@@ -286,6 +286,9 @@ def trace(
         if not settled:
             return -1
         record(work, path, row)
-        if work.counts[ACTIVE] - work.counts[FREE] >= max_active:
+        for variable in path.variables[row, work.counts[FREE] : work.counts[ACTIVE]]:
+            count += not entered[variable]
+            entered[variable] = True
+        if count >= max_entered:
             return row + 1
     return len(path.penalties)

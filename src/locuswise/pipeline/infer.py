@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 import polars as pl
 
 from locuswise.inference.methods import METHODS, Method
+from locuswise.inference.model import with_pcs_as_covariates
 from locuswise.pipeline import steps
 from locuswise.pipeline.folder import ResultFolder
 from locuswise.pipeline.options import Model
@@ -21,6 +22,8 @@ def infer_study(folder: ResultFolder, study: Study, model: Model, method: Method
     if model.correction == "auto" and adjustment.correction == "none":
         reason = "The variables are measurements, or too few to show population structure."
         folder.record["correction"]["reason"] = reason
+    steps.count_untested(folder, adjustment)
+    adjustment = with_pcs_as_covariates(adjustment)
     name = next(name for name, kind in METHODS.items() if kind is type(method))
     folder.record["inference"] = {"method": name, **asdict(method)}
 
