@@ -76,23 +76,18 @@ def growth(root):
 
 
 def scaling(root):
-    """In process, so that starting the workers is not timed."""
-    folder = study(root, FEWER_SAMPLES)
-    genotypes, y = lw.read_genotypes(folder / "study.bed"), pl.read_csv(folder / "trait.tsv", separator="\t")["y"]
+    """PCA of the full study, in process, so that starting the workers is not timed."""
+    genotypes = lw.read_genotypes(study(root, FULL) / "study.bed")
     small = np.random.default_rng(0).binomial(2, 0.3, (1200, 600))
     for name, scheduler in (("threads", None), ("Dask workers", "local")):
         seconds = []
         for count in (1, 2):
             with lw.machine(threads=count, scheduler=scheduler):
                 with lw.machine(memory="320M"):
-                    lw.scan(small, y[:1200], correction="lmm", n_pcs=2)  # loads the kernels in each worker
-                with lw.machine(memory="2G"):
-                    seconds.append(best(lambda: lw.scan(genotypes, y), 1))
-        row(
-            f"`scan`, 1 and 2 {name}",
-            "{:.1f} s, {:.1f} s".format(*seconds),
-            f"{seconds[0] / seconds[1]:.2f} times as fast",
-        )
+                    lw.pca(small)  # streams, and so loads the kernels in each worker
+                seconds.append(best(lambda: lw.pca(genotypes), 1))
+        times = "{:.1f} s, {:.1f} s".format(*seconds)
+        row(f"`lw.pca`, 1 and 2 {name}", times, f"{seconds[0] / seconds[1]:.2f} times as fast")
 
 
 def main():

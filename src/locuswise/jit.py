@@ -6,6 +6,7 @@ from typing import TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -14,9 +15,15 @@ _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    """A full disk under the cache, as with a quota on the home folder, costs the next run its compile time only."""
+    def load_overload(self, signature: object, target_context: object) -> object:
+        """Numba's own first imports its whole compiler, a tenth of a short scan. Running needs only the runtime."""
+        rtsys.initialize(target_context)
+        with suppress(OSError):
+            return self._load_overload(signature, target_context)
+        return None
 
     def save_overload(self, signature: object, compiled: object) -> None:
+        """A full disk, as with a quota on the home folder, costs the next run its compile time only."""
         with suppress(OSError):
             super().save_overload(signature, compiled)
 

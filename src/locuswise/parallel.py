@@ -1,15 +1,15 @@
 """Map a function over blocks of work on our own threads, or on a Dask cluster."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar, cast
 
-import scipy.linalg  # noqa: F401 - SciPy brings a BLAS of its own, which must be loaded to be limited
 from threadpoolctl import ThreadpoolController
 
 from locuswise import checkpoints, cluster
@@ -23,15 +23,23 @@ Result = TypeVar("Result")
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
-@cache
 def _blas() -> ThreadpoolController:
+    """The BLAS libraries that are loaded. SciPy brings one of its own."""
+    return _find_blas("scipy.linalg" in sys.modules or "scipy.special" in sys.modules)
+
+
+@lru_cache(maxsize=1)
+def _find_blas(with_scipy: bool) -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
 def thread_count() -> int:
     """The threads that the caller may use: inside a block its share, so that nested maps do not oversubscribe."""
-    available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return _threads.get() or available or 1
+    return _threads.get() or _cores()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager
@@ -39,6 +47,8 @@ def using_threads(threads: int | None) -> Iterator[None]:
     """Limit our threads and those of BLAS inside the block. None keeps the present limit."""
     if threads is not None and threads < 1:
         raise InputError(f"--threads must be at least 1, not {threads}.")
+    if threads and threads < _cores():
+        import scipy.linalg  # noqa: F401 - only a loaded BLAS can be limited; a plain scan is quicker without this one
     token = _threads.set(threads or thread_count())
     try:
         with _blas().limit(limits=thread_count()):
@@ -116,6 +126,8 @@ def stream_job(
 
 def _on_worker(function: Callable[[Block], Result], memory: float, block: Block) -> Result:
     """Dask runs a block on each of a worker's threads."""
+    import scipy.linalg  # noqa: F401 - only a loaded BLAS can be limited
+
     _blas().limit(limits=1)
     _enter(1, memory)
     return function(block)

@@ -158,7 +158,7 @@ def _tabulate(trait: str, variants: pl.DataFrame, results: _Piece) -> TraitScan:
         "neg_log_10_p_value": 0.0 - log_p / np.log(10),
         "n": results.observed,
     }
-    reasons = pl.Series(filters.NOTES).gather(results.status)
+    reasons = pl.Series(filters.NOTES).gather(results.status.astype(np.uint32))
     table = variants.with_columns(
         *(pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()),
         note=pl.col("note").fill_null(reasons),
@@ -169,7 +169,7 @@ def _tabulate(trait: str, variants: pl.DataFrame, results: _Piece) -> TraitScan:
         for status in range(filters.FIRTH + 1, filters.SKIPPED)
         if counts[status]
     )
-    median = table["p_value"].median()
-    normal = NormalDist()
-    inflation = (normal.inv_cdf(median / 2) / normal.inv_cdf(0.25)) ** 2 if isinstance(median, float) else None
+    tested, normal = numbers["p_value"][results.status <= filters.FIRTH], NormalDist()
+    median = float(np.median(tested, overwrite_input=True)) if len(tested) else None
+    inflation = (normal.inv_cdf(median / 2) / normal.inv_cdf(0.25)) ** 2 if median else None
     return TraitScan(trait, table, inflation, notes)

@@ -23,7 +23,7 @@ from locuswise.stats.whitening import Whitening
 from locuswise.structure.streamed_grams import StreamedGrams
 
 _PROBES = 11
-_SOLVED, _ROUGHLY_SOLVED = 2e-3, 3e-2  # a quadratic form's error is the square of its solution's
+_SOLVED, _ROUGHLY_SOLVED = 5e-3, 5e-2  # a quadratic form's error is the square of its solution's
 _CALIBRATION_VARIANTS = 24
 
 
