@@ -18,8 +18,8 @@ from locuswise.pipeline.options import Model, Output
 from locuswise.reporting.methods import correction_in_words, groups_went_uncorrected
 from locuswise.reporting.results import FORMAT_VERSION
 from locuswise.reporting.wording import counted, listed, noun
+from locuswise.stats.response import group_by_rows
 from locuswise.structure import Adjustment, Scale, adjust
-from locuswise.structure.adjustment import group_by_rows
 from locuswise.structure.components import Components, components, study_components
 from locuswise.study import Note, Study
 from locuswise.version import VERSION
