@@ -38,19 +38,27 @@ def make_study(folder):
     ids.hstack(pl.DataFrame(covariates)).write_csv(folder / "covariates.tsv", separator="\t")
 
 
+def emptier(folder):
+    """Each run starts with no earlier output, of either program, in the page cache."""
+
+    def empty():
+        for name in ("ours", "plink"):
+            shutil.rmtree(folder / name, ignore_errors=True)
+            (folder / name).mkdir()
+
+    return empty
+
+
 def ours(folder, command, *options, repeats=1):
-    shutil.rmtree(folder / "ours", ignore_errors=True)
-    output = ("--out", "ours", "--overwrite", *THREADS)
-    return measure(*LOCUSWISE, command, "study.bed", *options, *output, repeats=repeats, cwd=folder)
+    command = (*LOCUSWISE, command, "study.bed", *options, "--out", "ours", *THREADS)
+    return measure(*command, repeats=repeats, cwd=folder, before=emptier(folder))
 
 
 def plink(folder, *options, repeats=1):
     """BLAS threads inside PLINK's own would slow its scans, while its PCA has no others."""
     blas = "2" if "--pca" in options else "1"
-    shutil.rmtree(folder / "plink", ignore_errors=True)
-    (folder / "plink").mkdir()
     command = ("plink2", "--bfile", "study", *options, *THREADS, "--out", "plink/out")
-    return measure(*command, repeats=repeats, cwd=folder, OPENBLAS_NUM_THREADS=blas).wall
+    return measure(*command, repeats=repeats, cwd=folder, before=emptier(folder), OPENBLAS_NUM_THREADS=blas).wall
 
 
 def compare(work, seconds, peer, peer_seconds, resident=None):
@@ -128,7 +136,7 @@ def demo(folder):
 PARTS = {
     "structure": ("plink2", lambda folder, data: structure(folder)),
     "linear": ("plink2", lambda folder, data: scan(folder, "Linear scan, one trait", "one.tsv", 5)),
-    "many": ("plink2", lambda folder, data: scan(folder, "Linear scan, 79 traits", "many.tsv")),
+    "many": ("plink2", lambda folder, data: scan(folder, "Linear scan, 79 traits", "many.tsv", 2)),
     "gaps": ("plink2", lambda folder, data: scan(folder, "Linear scan, 79 traits with 5% gaps", "gaps.tsv")),
     "logistic": ("plink2", lambda folder, data: scan(folder, "Logistic scan", "cases.tsv")),
     "cpc": (None, lambda folder, data: cpc(folder)),

@@ -19,9 +19,13 @@ class Cost(NamedTuple):
     resident: float
 
 
-def measure(*command, repeats=1, cwd=None, **environment):
-    """The quickest of some runs of a command."""
-    return min(_once([*map(str, command)], cwd, os.environ | environment) for _ in range(repeats))
+def measure(*command, repeats=1, cwd=None, before=lambda: None, **environment):
+    """The quickest of some runs of a command, each after an untimed call of `before`."""
+    costs = []
+    for _ in range(repeats):
+        before()
+        costs.append(_once([*map(str, command)], cwd, os.environ | environment))
+    return min(costs)
 
 
 def _once(command, cwd, environment):

@@ -9,7 +9,7 @@ from locuswise.association.api import (
     scan_adjusted,
 )
 from locuswise.association.comparison import correction_differences, estimate_paths
-from locuswise.association.scanning import TraitScan
+from locuswise.association.tables import TraitScan
 from locuswise.association.theorems import cpc_bias_variance, cpc_variance_ratio, psc_bias_variance
 
 __all__ = [

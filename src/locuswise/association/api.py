@@ -9,7 +9,8 @@ import polars as pl
 from locuswise.association.bias_aware import BoundKind, bias_aware_columns, check_bias_options
 from locuswise.association.comparison import correction_differences, estimate_paths
 from locuswise.association.noise import NoiseMethod, estimate_noise
-from locuswise.association.scanning import TraitScan, scan_traits
+from locuswise.association.scanning import scan_traits
+from locuswise.association.tables import TraitScan
 from locuswise.display import Tables
 from locuswise.errors import InputError
 from locuswise.io import as_study

@@ -1,61 +1,29 @@
 """Test every variant against every trait, in one pass over the genotypes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import partial
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from locuswise import columns as names
-from locuswise.arrays import BoolArray, ByteArray, FloatArray, IntArray
+from locuswise.arrays import BoolArray, FloatArray, IntArray
 from locuswise.association.common_null import CommonNullTest
 from locuswise.association.cpc import CpcTest
 from locuswise.association.effects import Effects
-from locuswise.display import Tables
+from locuswise.association.tables import Piece, Tabulator, TraitScan
 from locuswise.matrix import Matrix
 from locuswise.memory import allowance
-from locuswise.parallel import map_blocks, slices, thread_count
+from locuswise.parallel import map_blocks, slices, stream_blocks, thread_count
 from locuswise.stats.response import Response, group_by_rows
-from locuswise.stats.tails import p_values
 from locuswise.structure import Adjustment, Block, filters
 from locuswise.structure.sex import MALE
-from locuswise.study import Note
 
 VariantTest = Callable[[IntArray, Matrix, BoolArray], list[Effects]]
 
 _BYTES_PER_RESULT = 37
 _MOST_RESULT_BYTES = 1.5e9
 _CHUNK = 16384  # variants that every trait is tested on before the next are read
-
-
-@dataclass(frozen=True)
-class TraitScan(Tables):
-    """One trait's scan. `inflation` is the median χ² over its expectation, or None if nothing was tested."""
-
-    trait: str
-    table: pl.DataFrame = field(repr=False)
-    inflation: float | None
-    notes: tuple[Note, ...]
-
-
-class _Piece(NamedTuple):
-    """Results for some variants, with one row for each trait."""
-
-    beta: FloatArray
-    standard_error: FloatArray
-    log_p: FloatArray
-    frequency: FloatArray
-    observed: IntArray
-    status: ByteArray
-
-    @staticmethod
-    def empty(shape: tuple[int, ...], status: int) -> "_Piece":
-        beta, error, log_p, frequency = np.full((4, *shape), np.nan)
-        return _Piece(beta, error, log_p, frequency, np.zeros(shape, np.int32), np.full(shape, status, np.uint8))
 
 
 class _Group(NamedTuple):
@@ -69,25 +37,18 @@ class _Group(NamedTuple):
 def scan_traits(adjustment: Adjustment) -> Iterator[TraitScan]:
     """Yield each trait's scan. As many traits as fit in memory share a pass."""
     variants = adjustment.study.genotypes.variants
+    if len(adjustment.responses) > 1:  # or every filter of every table does it again
+        variants = variants.rechunk()
     per_pass = allowance(0.4, _MOST_RESULT_BYTES) / (_BYTES_PER_RESULT * len(variants))
     for batch in slices(len(adjustment.responses), max(1, int(per_pass))):
         scanner = _Scanner(adjustment, adjustment.responses[batch])
         name = f"scan {[response.name for response in scanner.responses]}"
         pieces = list(adjustment.stream_job(scanner, scanner.tasks, label="Scan", name=name))
-        places = [_as_slice(scanner.blocks[block].columns[part]) for block, part in scanner.tasks]
-        for trait, response in enumerate(scanner.responses):
-            whole = _Piece.empty((len(variants),), filters.SKIPPED)
-            for place, piece in zip(places, pieces, strict=True):
-                for target, source in zip(whole, piece, strict=True):
-                    target[place] = source[trait]
-            if response is scanner.responses[-1]:
-                pieces.clear()
-            yield _tabulate(response.name, variants, whole)
-
-
-def _as_slice(columns: IntArray) -> slice | IntArray:
-    """A slice is several times quicker to assign to, and in most files a block's variants are consecutive."""
-    return slice(columns[0], columns[-1] + 1) if columns[-1] - columns[0] < len(columns) else columns
+        places = [scanner.blocks[block].columns[part] for block, part in scanner.tasks]
+        tabulator = Tabulator(variants, places, pieces, [response.name for response in scanner.responses])
+        del pieces
+        # The next tables are made while the caller writes this one.
+        yield from stream_blocks(tabulator, range(len(scanner.responses)), footprint=400 * len(variants))
 
 
 class _Scanner:
@@ -106,7 +67,7 @@ class _Scanner:
     def __call__(self, task: tuple[int, slice]) -> list[NDArray[Any]]:
         block = self.blocks[task[0]]
         columns = block.columns[task[1]]
-        piece = _Piece.empty((len(self.responses), len(columns)), filters.NO_SEX)
+        piece = Piece.empty((len(self.responses), len(columns)), filters.NO_SEX)
         groups = self._shared[task[0]] if self._shared else self._groups(block)
         chunks = slices(len(columns), min(_CHUNK, max(512, -(-len(columns) // thread_count()))))
         for group in groups:
@@ -126,7 +87,7 @@ class _Scanner:
                 test = (CpcTest if each_left_out else CommonNullTest)(adjustment, [own for _, own in group], block)
                 yield _Group([i for i, _ in group], group[0][1].rows, test)
 
-    def _test(self, block: Block, group: _Group, columns: IntArray, piece: _Piece, chunk: slice) -> None:
+    def _test(self, block: Block, group: _Group, columns: IntArray, piece: Piece, chunk: slice) -> None:
         study = self._adjustment.study
         view = study.genotypes.matrix.take(rows=group.rows, columns=columns[chunk])
         status = filters.filter_variants(view, study)
@@ -146,30 +107,3 @@ def _frequency(adjustment: Adjustment, block: Block, rows: IntArray, view: Matri
         males = view.take(rows=np.flatnonzero(adjustment.sex[rows] == MALE)).moments
         copies, chromosomes = copies - males.observed * males.mean / 2, chromosomes - males.observed
     return copies / np.where(chromosomes > 0, chromosomes, np.nan)
-
-
-def _tabulate(trait: str, variants: pl.DataFrame, results: _Piece) -> TraitScan:
-    beta, standard_error, log_p = results[:3]
-    numbers = {
-        "beta": beta,
-        "standard_error": standard_error,
-        "effect_allele_frequency": results.frequency,
-        "p_value": p_values(log_p),
-        "neg_log_10_p_value": 0.0 - log_p / np.log(10),
-        "n": results.observed,
-    }
-    reasons = pl.Series(filters.NOTES).gather(results.status.astype(np.uint32))
-    table = variants.with_columns(
-        *(pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()),
-        note=pl.col("note").fill_null(reasons),
-    ).select(names.SCAN)
-    counts = np.bincount(results.status, minlength=len(filters.NOTES))
-    notes = tuple(
-        Note("variants", f"{trait}: variants not tested: {filters.NOTES[status]}.", int(counts[status]))
-        for status in range(filters.FIRTH + 1, filters.SKIPPED)
-        if counts[status]
-    )
-    tested, normal = numbers["p_value"][results.status <= filters.FIRTH], NormalDist()
-    median = float(np.median(tested, overwrite_input=True)) if len(tested) else None
-    inflation = (normal.inv_cdf(median / 2) / normal.inv_cdf(0.25)) ** 2 if median else None
-    return TraitScan(trait, table, inflation, notes)

@@ -60,7 +60,8 @@ def _independent_scores(matrix: Matrix, nulls: dict[int, NullModel], out: Scores
         out.total[list(weights)] = np.where(matrix.moments.sum_squares > 0, squares, np.inf)
     for members, product in zip(sharing.values(), products, strict=True):
         along = product[:, len(members) :]
-        out.score[members] = product[:, : len(members)].T
+        for part in slices(len(product), max(256, 2**15 // len(members))):  # transposed within the cache
+            out.score[members, part] = product[part, : len(members)].T
         out.information[members] = out.total[members[0]] - np.einsum("ij,ij->i", along, along)
 
 

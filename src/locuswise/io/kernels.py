@@ -1,21 +1,15 @@
-"""Compiled loops over the bytes of files."""
+"""Compiled loops that read genotype files."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from locuswise.arrays import ByteArray, FloatArray, IntArray
+from locuswise.arrays import ByteArray, IntArray
 from locuswise.jit import kernel
 
-TEXT, WHOLE, REAL = range(3)
 PARSED, MALFORMED, FULL = range(3)
-WIDEST_NUMBER = 24
-_TAB, _NEWLINE, _SPACE, _COLON, _BAR, _ZERO, _NINE, _POINT, _MINUS, _PLUS = b"\t\n :|09.-+"
-_E, _N, _A, _I, _LOWER_N, _F = b"eNAinf"
+_NEWLINE, _SPACE, _COLON, _BAR, _ZERO, _NINE = b"\n :|09"
 # Unsigned indices spare Numba its test for negative ones.
-_U0, _U1, _U2, _U10 = (np.uint64(number) for number in (0, 1, 2, 10))
-_UNIT = 308
-_POWERS = np.array([float(f"1e{exponent}") for exponent in range(-_UNIT, _UNIT + 1)])
-_QUADS = (np.arange(10_000)[:, None] // 10 ** np.arange(3, -1, -1) % 10 + _ZERO).astype(np.uint8)
+_U0, _U1 = np.uint64(0), np.uint64(1)
 
 
 @kernel
@@ -130,81 +124,3 @@ def mark_carriers(carriers: IntArray, ends: IntArray, packed: ByteArray) -> None
         for sample in carriers[start:end]:
             packed[line, np.uint32(sample) >> 2] &= ~(3 << 2 * (sample & 3))
         start = end
-
-
-@kernel
-def format_rows(kinds: IntArray, numbers: FloatArray, text: ByteArray, offsets: IntArray, out: ByteArray) -> int:
-    """Write rows of tab-separated cells to `out`, and return their size. Reals get nine significant digits.
-
-    The k-th column of numbers is `numbers[k]`; row i of the k-th column of text starts at `offsets[k, i]`.
-    """
-    at = _U0
-    bits = numbers.view(np.int64)
-    for row in range(numbers.shape[1]):
-        number, label = 0, 0
-        for kind in kinds:
-            if kind == TEXT:
-                for byte in range(np.uint64(offsets[label, row]), np.uint64(offsets[label, row + 1])):
-                    out[at] = text[byte]
-                    at += _U1
-                label += 1
-            else:
-                value, binary_exponent = numbers[number, row], (bits[number, row] >> 52 & 0x7FF) - 1023
-                number += 1
-                out[at] = _MINUS
-                at += np.uint64(value < 0)
-                value = abs(value)
-                if value != value:
-                    out[at], out[at + _U1] = _N, _A
-                    at += _U2
-                elif value == np.inf:
-                    out[at], out[at + _U1], out[at + _U2] = _I, _LOWER_N, _F
-                    at += np.uint64(3)
-                elif kind == WHOLE or value == 0:
-                    count = 1
-                    while value >= _POWERS[_UNIT + count]:
-                        count += 1
-                    at += np.uint64(count)
-                    rest, back = np.uint64(value), at
-                    for _ in range(count):
-                        back -= _U1
-                        out[back] = np.uint64(_ZERO) + rest % _U10
-                        rest //= _U10
-                else:
-                    exponent = binary_exponent * 78913 >> 18 if value > 1e-307 else int(np.floor(np.log10(value))) - 1
-                    scaled = 0.5 + value * _POWERS[_UNIT + min(8 - exponent, 300)]
-                    if exponent < -292:  # one factor would overflow
-                        scaled = 0.5 + np.exp(np.log(value) + (8 - exponent) * np.log(10.0))
-                    while scaled >= 1e9:
-                        scaled, exponent = (scaled - 0.5) / 10 + 0.5, exponent + 1
-                    digits = np.uint64(scaled)
-                    plain = -5 < exponent < 9
-                    if plain and exponent < 0:
-                        for place in range(5):
-                            out[at + np.uint64(place)] = _ZERO
-                        out[at + _U1] = _POINT
-                        at += np.uint64(-exponent)
-                    out[at + _U1] = np.uint64(_ZERO) + digits // np.uint64(10**8)
-                    high, low = digits // np.uint64(10**4) % np.uint64(10**4), digits % np.uint64(10**4)
-                    for place in range(4):
-                        out[at + np.uint64(2 + place)] = _QUADS[high, place]
-                        out[at + np.uint64(6 + place)] = _QUADS[low, place]
-                    if not plain or exponent >= 0:
-                        whole = np.uint64(1 + exponent * plain)
-                        for place in range(whole):
-                            out[at + place] = out[at + place + _U1]
-                        out[at + whole] = _POINT
-                    at += _U10
-                    while out[at - _U1] == _ZERO:
-                        at -= _U1
-                    at -= np.uint64(out[at - _U1] == _POINT)
-                    if not plain:
-                        out[at], out[at + _U1] = _E, _MINUS if exponent < 0 else _PLUS
-                        at += _U2
-                        for place in range(1 if abs(exponent) >= 100 else 2, 4):
-                            out[at] = _QUADS[abs(exponent), place]
-                            at += _U1
-            out[at] = _TAB
-            at += _U1
-        out[at - _U1] = _NEWLINE
-    return np.int64(at)  # type: ignore[return-value]

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from locuswise.arrays import ByteArray, IntArray
-from locuswise.io import kernels
+from locuswise.io import format_kernels as kernels
 from locuswise.io.text import PathLike, opened
 from locuswise.parallel import map_blocks, slices, stream_blocks
 
@@ -56,7 +56,7 @@ class TableWriter:
             rows = chunks[index]
             count = rows.stop - rows.start
             encoded = [text(index) for text in texts]
-            text = np.concatenate([np.empty(0, np.uint8), *(data for data, _ in encoded)])
+            text = np.concatenate([*(data for data, _ in encoded), np.zeros(kernels.SLACK, np.uint8)])
             offsets, start = np.empty((len(encoded), count + 1), np.int64), 0
             for row, (data, bounds) in zip(offsets, encoded, strict=True):
                 np.add(bounds, start, out=row, dtype=np.int64)

@@ -1,4 +1,4 @@
-"""Vector instructions that Numba's own vectoriser does not find, as intrinsics for the packed kernels.
+"""Instructions that Numba does not find by itself, as intrinsics for kernels.
 
 Only the dot products need a particular CPU; the rest is generic LLVM that compiles anywhere.
 Arrays must be C-ordered, and offsets count their elements.
@@ -44,6 +44,26 @@ def _codes(builder: Any, word: Any) -> Any:
 def count_ones(typing_context: Any, word: Any) -> Any:
     """The number of set bits in a 64-bit word."""
     return types.int64(types.uint64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def load_word(typing_context: Any, source: Any, offset: Any) -> Any:
+    """Eight bytes from any offset, unchecked."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, source, args[0], args[1], ir.IntType(64)), align=1)
+
+    return types.int64(source, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def store_word(typing_context: Any, out: Any, offset: Any, word: Any) -> Any:
+    """Eight bytes to any offset, unchecked."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, out, args[0], args[1], ir.IntType(64)), align=1)
+
+    return types.void(out, types.intp, types.int64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
