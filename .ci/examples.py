@@ -1,7 +1,8 @@
 """Run the manual's examples: `python .ci/examples.py [PAGE...]`.
 
 Each page gets a scratch folder that holds a small simulated study. Its Python blocks share a namespace; of its shell
-blocks the lines that call locuswise are run. A block that follows `<!-- not run -->` is left out.
+blocks the lines that call locuswise are run, unless they name a server. A block that follows
+`<!-- not run -->` is left out.
 """
 
 import contextlib
@@ -28,7 +29,7 @@ def run_page(page):
             exec(compile(code, f"an example in {page.name}", "exec"), namespace)
             count += 1
         elif language in ("sh", "bash") and not skipped:
-            for line in re.findall(r"^locuswise (.*)", code.replace("\\\n", " "), re.MULTILINE):
+            for line in re.findall(r"^locuswise (?!.*://)(.*)", code.replace("\\\n", " "), re.MULTILINE):
                 try:
                     status = execute(shlex.split(line, comments=True))
                 except SystemExit as stop:  # --help and --version
