@@ -1,7 +1,7 @@
 """Joint inference and the lasso beside hdi, hidimstat, glmnet, adelie and skglm: CPU seconds in process, on one thread.
 
-Usage: python benchmarks/joint_inference.py RIBOFLAVIN_FOLDER [PART...] [--peer-python PYTHON] [--study BED --pheno FILE]
-A peer that is not installed is skipped. The part `genome` times whole commands on the --study, with all threads.
+Usage: python benchmarks/joint_inference.py RIBOFLAVIN_FOLDER [PART...] [--peer-python PYTHON]
+A peer that is not installed is skipped. The part `genome` times whole commands on --study and --pheno.
 """
 
 import argparse
@@ -106,10 +106,8 @@ def path(given, work, matrix, y, depth, calls=False):
     seconds, found, coefficients = ours(solve), solve(), np.zeros((100, x.shape[1]))
     for step, (variables, values) in enumerate(map(found.solution, range(100))):
         coefficients[step, variables] = values
-    print(
-        f"{work}: {len(variables)} variables at the end, gap {duality_gap(x, y, penalties, coefficients):.0e}, {seconds:.3g} s",
-        file=sys.stderr,
-    )
+    gap = duality_gap(x, y, penalties, coefficients)
+    print(f"{work}: {seconds:.3g} s, {len(variables)} variables at the end, gap {gap:.0e}", file=sys.stderr)
     save(given.folder, x, y, penalties)
     if calls:
         np.save(given.folder / "calls.npy", matrix.values(slice(None)).T.astype(np.int8))

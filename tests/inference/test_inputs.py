@@ -70,6 +70,16 @@ def test_an_empty_lasso_model_finds_nothing(method):
     assert not len(found(method(x, np.random.default_rng(3).normal(size=60)).table))
 
 
+@each_test
+@pytest.mark.parametrize("cases", [1, 3])
+def test_very_few_cases_find_nothing(method, cases):
+    assert not len(found(method(data()[0], np.arange(60) < cases).table))
+
+
+def test_a_lone_case_makes_nothing_stable():
+    assert lw.stability_selection(data()[0], np.arange(60) < 1).table["selection_frequency"].max() < 0.65
+
+
 @each_method
 def test_a_trait_with_no_noise_finds_its_causes(method):
     x, _ = data()
@@ -101,6 +111,7 @@ def test_infinity_is_an_error(where):
         (lw.desparsified_lasso, {"adjust": "sidak"}),
         (lw.desparsified_lasso, {"initial": [1.0, 2.0]}),
         (lw.desparsified_lasso, {"nodewise_penalty": -1}),
+        (lw.desparsified_lasso, {"scores": np.eye(3)}),
         (lw.ridge_projection, {"sigma": 0}),
         (lw.desparsified_bootstrap, {"n_draws": 10}),
         (lw.multi_split, {"n_splits": 0}),

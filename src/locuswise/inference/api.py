@@ -4,6 +4,7 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
+from locuswise.errors import InputError
 from locuswise.inference.bootstrap import Resampling
 from locuswise.inference.methods import (
     Adjust,
@@ -196,7 +197,7 @@ def stability_selection(
 
 
 def _as_initial(initial: Any) -> Initial:
-    return np.asarray(initial, float) if np.ndim(initial) else initial  # type: ignore[no-any-return]
+    return np.asarray(initial, float) if np.ndim(initial) else initial
 
 
 def _infer(
@@ -215,6 +216,8 @@ def _infer(
     max_missing: float = MAX_MISSING,
     threads: int | None = None,
 ) -> JointResult:
+    if not isinstance(scores, NodewiseScores | None):
+        raise InputError("scores must be the .scores of an earlier result of the de-sparsified lasso.")
     with using_threads(threads):
         study = as_study(X, y, covariates=covariates, trait_type=trait_type, maf=maf, max_missing=max_missing)
         correction = method.correction(study, correction)

@@ -26,7 +26,9 @@ def bootstrap(
     n, p = design.shape
     residual = projection.start.response - fit.prediction
     residual = residual * np.sqrt(n / max(design.dof - len(fit.variables), 1))
-    truth, errors = np.zeros(p), replace(projection.errors, sigma=None)
+    # The lasso's fit is sparser than the truth, so the draws lack the error that the dof adjustment allows for.
+    # Leaving it out of them keeps that allowance in the result.
+    truth, errors = np.zeros(p), replace(projection.errors, sigma=None, dof_adjustment=False)
     truth[fit.variables] = fit.coefficients
 
     observed = projection.estimates / projection.standard_errors
@@ -57,9 +59,10 @@ def bootstrap(
     estimate, error, analytic = projection.estimates, projection.standard_errors, projection.p_values
     single = np.where(np.isnan(observed), np.nan, simulated_p(exceedances, draws, analytic))
     critical = np.sort(np.concatenate(maxima))[-int(alpha * (draws + 1))]
+    low, high = projection.widened(estimate - tails[:, -tail] * error, estimate - tails[:, tail - 1] * error)
     return {
-        "ci_low": estimate - tails[:, -tail] * error,
-        "ci_high": estimate - tails[:, tail - 1] * error,
+        "ci_low": low,
+        "ci_high": high,
         "p_value": single,
         "p_adjusted": np.maximum(step_down.adjusted(analytic), single),
         "simultaneous_low": estimate - critical * error,

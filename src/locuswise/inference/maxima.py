@@ -70,7 +70,7 @@ def maximum_test(
         return bound
     factor = scores.vectors(variables) / scores.norms[variables, None]
     if size < n:
-        factor = np.linalg.qr(factor.T, mode="r").T
+        factor = np.transpose(np.linalg.qr(factor.T, mode="r"))
     rng, single, exceedances = np.random.default_rng(seed), factor.T.astype(np.float32), 0
     for part in slices(draws, 500):
         drawn = np.abs(rng.standard_normal((part.stop - part.start, len(single)), np.float32) @ single)

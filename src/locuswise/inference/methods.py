@@ -13,7 +13,7 @@ from locuswise.errors import InputError
 from locuswise.inference.bootstrap import Resampling, bootstrap
 from locuswise.inference.maxima import StepDown, normal_draws
 from locuswise.inference.model import JointModel, joint_models
-from locuswise.inference.nodewise import NodewisePenalty, nodewise_scores
+from locuswise.inference.nodewise import FEW_VARIABLES, NodewisePenalty, nodewise_scores
 from locuswise.inference.projection import Errors, Initial, Projection, Start, start
 from locuswise.inference.proxies import doubts
 from locuswise.inference.results import TraitFit
@@ -62,7 +62,7 @@ class Method:
 
 @dataclass(frozen=True, kw_only=True)
 class _Projecting(Method):
-    few = 1000
+    few = FEW_VARIABLES
 
     initial: Initial = "cv"
     sigma: float | None = None

@@ -70,7 +70,7 @@ def joint_models(adjustment: Adjustment) -> Iterator[JointModel]:
     rows, genotypes = None, adjustment.study.genotypes.ploidy is not None
     for response in adjustment.responses:
         sex = _sex_covariates(adjustment, response)
-        if rows is None or sex is not None or not np.array_equal(rows, response.rows):
+        if rows is None or not np.array_equal(rows, response.rows):
             rows, passed = response.rows, adjustment.testable(response)
             covariates = adjustment.design(rows) if sex is None else np.column_stack([adjustment.design(rows), sex])
             plain = Design.of(adjustment.study.genotypes.matrix.take(rows=rows), covariates, passed)

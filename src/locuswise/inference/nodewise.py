@@ -23,6 +23,7 @@ from locuswise.parallel import map_blocks, slices
 
 NodewisePenalty = float | Literal["auto", "cv", "zhang-zhang"]
 
+FEW_VARIABLES = 1000  # so few are regressed on all the others, map or no map
 MOST_WORK = 4e12  # n p², for anything that compares every pair of variables
 
 _LEADING = 0.2  # of the largest coefficient
@@ -47,13 +48,16 @@ class _Rows(NamedTuple):
 
 def nodewise_scores(design: Design, model: JointModel, penalty: NodewisePenalty) -> NodewiseScores:
     """Regress each variable on all others, or, on a genome, on its LD window. `design` is the model's, whitened."""
-    segments = model.segments
-    if segments is not None and len(design.variables) > 2 * NEIGHBOURS:
+    segments, reach, count = model.segments, NEIGHBOURS, len(design.variables)
+    by_gram = segments is not None and count > FEW_VARIABLES
+    if count <= min(design.shape[0] // 2, 2 * FEW_VARIABLES) and penalty not in ("cv", "zhang-zhang"):
+        segments, reach, by_gram = (design.variables,), count, True  # with samples to spare, one window holds them all
+    if by_gram and segments:
         if penalty in ("cv", "zhang-zhang"):
             raise InputError("on a genome, the nodewise penalty is 'auto' or a number.")
         shared = None if isinstance(penalty, str) else penalty
         chunks = [(segment, part) for segment in segments for part in slices(len(segment), _CHUNK)]
-        parts = map_blocks(lambda chunk: _windows(design, *chunk, shared), chunks, label="Nodewise regressions")
+        parts = map_blocks(lambda chunk: _windows(design, *chunk, reach, shared), chunks, label="Nodewise regressions")
     else:
         require_pairwise(design, "The de-sparsified lasso")
         shared = _shared_penalty(design, model.plain, penalty) if isinstance(penalty, str) else penalty
@@ -102,7 +106,8 @@ def _shared_penalty(design: Design, plain: Design, rule: str) -> float:
 def _tune(design: Design, rule: str) -> float:
     """Cross-validate on a sample of columns. Zhang and Zhang then trade a quarter more variance for less bias."""
     variables, rng = design.variables, np.random.default_rng(0)
-    sample = np.sort(rng.choice(variables, min(len(variables), 6 if design.table is None else 24), replace=False))
+    count = 24 if design.table is not None else 6 if design.shape[0] < 2000 else 2  # ten folds of each are in memory
+    sample = np.sort(rng.choice(variables, min(len(variables), count), replace=False))
     penalty = cross_validate(_problems(design, sample), rng).best
     if rule != "zhang-zhang":
         return penalty
@@ -141,15 +146,15 @@ def _regress(design: Design, variables: IntArray, penalty: float, *, guard: bool
     )
 
 
-def _windows(design: Design, segment: IntArray, part: slice, penalty: float | None) -> _Rows:
+def _windows(design: Design, segment: IntArray, part: slice, reach: int, penalty: float | None) -> _Rows:
     """Regress a stretch of a chromosome's variants on their neighbours."""
-    n, first = design.shape[0], max(0, part.start - NEIGHBOURS)
-    variables = segment[first : part.stop + NEIGHBOURS]
+    n, first = design.shape[0], max(0, part.start - reach)
+    variables = segment[first : part.stop + reach]
     size, targets = len(variables), np.arange(part.start, part.stop) - first
     problem, tile = quadratic(size), np.empty((size, n))
     for rows in slices(size, _BAND_ROWS):  # the band is filled while these rows are still in cache
         tile[rows] = design.adjusted(design.columns(variables[rows]))
-        band = slice(max(0, rows.start - 2 * NEIGHBOURS), rows.stop)
+        band = slice(max(0, rows.start - 2 * reach), rows.stop)
         products = tile[band] @ tile[rows].T / n
         problem.gram[band, rows], problem.gram[rows, band] = products, products.T
     # Whitening changes the columns' common scale, which the bias factor must not follow.
@@ -157,9 +162,9 @@ def _windows(design: Design, segment: IntArray, part: slice, penalty: float | No
     start, bound = (
         (0.7 * _WINDOW_BIAS * scale**2 / np.sqrt(n), _WINDOW_BIAS * scale) if penalty is None else (penalty, np.inf)
     )
-    slots, summary = np.empty((len(targets), 2 * NEIGHBOURS + 1), np.int64), np.empty((len(targets), 3))
+    slots, summary = np.empty((len(targets), 2 * reach + 1), np.int64), np.empty((len(targets), 3))
     values = np.empty(slots.shape)
-    if not regress_on_neighbours(problem, targets, NEIGHBOURS, size, n, start, bound, slots, values, summary):
+    if not regress_on_neighbours(problem, targets, reach, size, n, start, bound, slots, values, summary):
         raise ConvergenceError("A nodewise lasso did not converge.")
     lengths = summary[:, 0].astype(np.intp)
     filled = np.arange(slots.shape[1]) < lengths[:, None]

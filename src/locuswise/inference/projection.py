@@ -106,7 +106,7 @@ def project(
 
     def centred_norms(_: IntArray, vectors: FloatArray) -> FloatArray:
         squares = np.square(residuals) @ np.square(vectors).T - np.square(residuals @ vectors.T) / design.shape[0]
-        return np.sqrt(np.maximum(squares, 0))
+        return np.asarray(np.sqrt(np.maximum(squares, 0)))
 
     spread = np.full_like(estimates, np.nan)
     spread[:, design.variables] = map_vectors(centred_norms, scores, design.variables)
@@ -182,16 +182,20 @@ class Projection:
     @cached_property
     def deviates(self) -> FloatArray:
         """The absolute normal statistics that have these p-values."""
-        return np.abs(ndtri_exp(self.log_p - np.log(2)))
+        return np.asarray(np.abs(ndtri_exp(self.log_p - np.log(2))))
 
     def interval(self, alpha: float) -> tuple[FloatArray, FloatArray]:
         """The confidence limits at the level 1 − `alpha`."""
         half = (self.allowances - stdtrit(min(self.dof, 1e12), alpha / 2)) * self.standard_errors
+        return self.widened(self.estimates - half, self.estimates + half)
+
+    def widened(self, low: FloatArray, high: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Stretch limits by the part of Bellec and Zhang's correction that the estimate leaves out."""
         fit, correction = self.start.fit, self.estimates.copy()
         correction[fit.variables] -= fit.coefficients
         missing = correction * len(fit.variables) / self.dof
         missing[missing * self.estimates < 0] = 0  # the lasso shrinks, so the truth is further from 0, not nearer
-        return self.estimates - half + np.minimum(missing, 0), self.estimates + half + np.maximum(missing, 0)
+        return low + np.minimum(missing, 0), high + np.maximum(missing, 0)
 
     def group_p(self, variables: IntArray, *, draws: int = 10_000, seed: int = 0) -> float:
         """The p-value, by the largest statistic, of the hypothesis that none of these columns has an effect.
@@ -203,7 +207,7 @@ class Projection:
         members = members[~np.isnan(self.log_p[members])]
         if not len(members):
             return 1.0
-        statistics, shifts = self.deviates[members], np.zeros(len(members))
+        statistics, shifts = self.deviates[members], np.zeros_like(self.allowances[members])
         if self.allowances[members].any() and not self.errors.dof_adjustment:
             statistics, shifts = np.abs(self.estimates / self.standard_errors)[members], self.allowances[members]
         largest = float(statistics.max())

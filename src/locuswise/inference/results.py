@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from locuswise.arrays import FloatArray, IntArray
 from locuswise.columns import COEFFICIENTS, STABILITY
@@ -27,7 +28,7 @@ class TraitFit:
     """
 
     model: JointModel
-    columns: dict[str, FloatArray]
+    columns: dict[str, NDArray[Any]]
     tuning: dict[str, float | None]
     group_p: Callable[[IntArray], float] | None = None
     scores: NodewiseScores | None = None
@@ -47,9 +48,9 @@ class TraitFit:
                     values * np.where(usable & ~copied, model.design.scale, 1) if name in _PER_DEVIATION else values
                 )
                 columns[name] = np.where(usable, np.where(copied | combination, unknown, values), np.nan)
-            columns["p_adjusted_together"], first = together, COEFFICIENTS
+            columns["p_adjusted_together"] = together
         else:
-            combination, first = np.zeros(len(usable), bool), STABILITY
+            combination = np.zeros(len(usable), bool)
         note = (
             pl.when(pl.Series(copied))
             .then("one of the perfectly correlated copies of " + variants["variant"].gather(model.originals))
@@ -61,8 +62,9 @@ class TraitFit:
             .then(pl.col("note").fill_null("constant or filtered out"))
         )
         mapped = ["chromosome", "base_pair_location", "effect_allele"] if variants["chromosome"].count() else []
-        values = [pl.Series(name, values, nan_to_null=True) for name, values in columns.items()]
-        table = variants.select(*values, *mapped, trait=pl.lit(model.name), variable="variant", note=note)
+        series = [pl.Series(name, values, nan_to_null=True) for name, values in columns.items()]
+        table = variants.select(*series, *mapped, trait=pl.lit(model.name), variable="variant", note=note)
+        first = COEFFICIENTS if "p_value" in columns else STABILITY
         return table.select(*first, pl.exclude(first))
 
     def path_table(self, variants: pl.DataFrame) -> pl.DataFrame:

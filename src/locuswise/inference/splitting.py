@@ -38,7 +38,8 @@ def draw_halves(model: JointModel, count: int, rng: np.random.Generator) -> list
     """Random splits into a half to select on, and a half to test on. Cases are shared equally."""
     orders = [rng.permutation(model.design.shape[0]) for _ in range(count)]
     if (cases := model.null.cases) is not None:
-        orders = [order[np.argsort(cases[order], kind="stable")] for order in orders]
+        # The roll lets an odd case fall into either half.
+        orders = [np.roll(order[np.argsort(cases[order], kind="stable")], rng.integers(2)) for order in orders]
     return [(np.sort(order[1::2]), np.sort(order[::2])) for order in orders]
 
 
@@ -123,7 +124,7 @@ class MultiSplit:
         aggregated = self._aggregate(shared)
         adjusted = np.maximum(aggregated, self.p_values())
         # Any finding could be a proxy, so the check pays for their number.
-        return np.minimum(1, np.maximum(adjusted, self._floors * max(1, np.count_nonzero(aggregated < 1))))
+        return np.minimum(1, np.maximum(adjusted, self._floors * max(1, int(np.sum(aggregated < 1)))))
 
     def group_p(self, variables: IntArray) -> float:
         """The p-value of the hypothesis that none of these columns has an effect, by Bonferroni in each split."""

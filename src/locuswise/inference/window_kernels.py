@@ -31,14 +31,15 @@ def regress_on_neighbours(
     its length, ‖z‖ and z'x; those are NaN if no penalty is low enough. Returns whether every regression converged.
     """
     gram, gradient, coefficients = problem.gram, problem.gradient, problem.coefficients
+    none = int(np.int64(0))  # not a literal, which compiles anew
     for row, target in enumerate(targets):
         start, stop = max(0, target - reach), min(size, target + reach + 1)
         for slot in range(start, stop):
             gradient[slot], coefficients[slot] = gram[target, slot], 0.0
         gradient[target] = np.nan
-        k, current = np.int64(0), penalty
+        k, current = none, penalty
         while True:
-            k = minimise(problem, k, np.int64(0), start, stop, current, 1e-4 * current)
+            k = minimise(problem, k, none, start, stop, current, 1e-4 * current)
             if k < 0:
                 return False
             alignment, excess = gram[target, target], 0.0

@@ -42,7 +42,7 @@ class Design:
         if basis.shape[1] > 1:
             left = total - np.square(matrix.crossprod(basis)).sum(axis=1)
         kept = (left > _EXPLAINED * total) & (True if usable is None else usable)
-        return cls(matrix, kept * np.sqrt((n - 1) / np.where(kept, left, 1)), basis * np.sqrt(n))
+        return cls(matrix, np.sqrt((n - 1) / np.where(kept, left, np.inf)), basis * np.sqrt(n))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -78,7 +78,7 @@ class Design:
     @property
     def dof(self) -> int:
         """The samples that the covariates leave."""
-        return self._basis.shape[0] - self._basis.shape[1]
+        return int(self._basis.shape[0] - self._basis.shape[1])
 
     @cached_property
     def variables(self) -> IntArray:

@@ -2,8 +2,10 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from locuswise.arrays import FloatArray
 from locuswise.errors import ConvergenceError
@@ -48,15 +50,12 @@ class _Fit:
         free = self.design.covariates.shape[1]
         response = np.ascontiguousarray(problem.response, np.float64)
         weights = np.full(n, 1 / n) if problem.weights is None else problem.weights / problem.weights.sum()
-        self.rounding = 1e-12 * np.sqrt(response @ response / n)
+        self.rounding = 1e-12 * float(np.sqrt(response @ response / n))
         self.gradient: FloatArray | None = None
         self.stride, self.spare = 2, _SPARE
         slots = free + min(p, 2 * _SPARE if self.design.table is None else n + _TABLE_SPARE)
-        counts, buffers = np.array([free, free, 0]), np.empty((3, n))
-        self.work = WorkingSet(
-            quadratic(slots), np.full(slots, -1), np.empty((slots, n)), counts, response, weights, *buffers,
-            problem.logistic,
-        )  # fmt: skip
+        slotted = quadratic(slots), np.full(slots, -1), np.empty((slots, n)), np.array([free, free, 0])
+        self.work = WorkingSet(*slotted, response, weights, np.empty(n), np.empty(n), np.empty(n), problem.logistic)
         self.work.columns[:free] = self.design.covariates.T
         kernels.rebuild(self.work)
         self._solve(np.inf, 100 * self.rounding)
@@ -80,7 +79,7 @@ class _Fit:
         done = kernels.trace(self.work, table, *options, path, self._slacks(penalties), max_entered)
         if done < 0:
             raise ConvergenceError(f"The lasso did not converge on its way to the penalty {penalties[-1]:.3g}.")
-        return Path(*(part[:done] for part in path))
+        return path.head(done)
 
     def run(self, penalties: FloatArray, max_entered: int) -> _Run:
         """The path of a large design: solve a stretch on the working set, and keep what the other variables allow."""
@@ -110,7 +109,7 @@ class _Fit:
             if good < len(passed):
                 self.gradient = np.max(gradients[good:] / stretch[good : len(passed), None], axis=0) * stretch[good]
             if good:
-                parts.append(Path(*(part[:good] for part in path)))
+                parts.append(path.head(good))
                 entered.update(path.variables[:good][path.variables[:good] >= 0].tolist())
             done, failures = done + good, 0 if good else failures + 1
             self.stride = min(16, self.stride + 1 + self.stride // 4) if passed.all() else max(1, good)
@@ -218,7 +217,7 @@ def join_paths(parts: Sequence[Path]) -> Path:
     """Consecutive stretches as one path."""
     width = max(part.variables.shape[1] for part in parts)
 
-    def padded(rows: FloatArray) -> FloatArray:
+    def padded(rows: NDArray[Any]) -> NDArray[Any]:
         return rows if rows.shape[1] == width else np.pad(rows, ((0, 0), (0, width - rows.shape[1])))
 
     return Path(

@@ -52,6 +52,10 @@ class Path(NamedTuple):
     coefficients: FloatArray
     predictions: FloatArray
 
+    def head(self, rows: int) -> "Path":
+        """The first solutions."""
+        return Path(self.penalties[:rows], self.variables[:rows], self.coefficients[:rows], self.predictions[:rows])
+
     def solution(self, row: int = -1) -> tuple[IntArray, FloatArray]:
         """The variables in the model at one penalty, ascending, and their coefficients."""
         slots = np.flatnonzero((self.coefficients[row] != 0) & (self.variables[row] >= 0))
@@ -191,7 +195,7 @@ def _objective(work: WorkingSet, penalty: float) -> float:
 def solve(work: WorkingSet, penalty: float, slack: float) -> bool:
     """Solve on the working set, and say whether that converged. The logistic loss takes proximal Newton steps."""
     problem, counts = work.problem, work.counts
-    free, filled, first = counts[FREE], counts[FILLED], np.int64(0)
+    free, filled, first = counts[FREE], counts[FILLED], int(np.int64(0))  # not a literal, which compiles anew
     if not work.logistic:
         counts[ACTIVE] = minimise(problem, counts[ACTIVE], free, first, filled, penalty, slack)
         predict(work)
