@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/large.py [PART...] [--folder DIR]
 The studies are simulated in DIR (3 GB) and kept there. Half their samples are in sibling pairs, and the trait has a
-heritability of 0.8 from 2,000 variants on the odd chromosomes.
+heritability of 0.8 from 200 variants on the odd chromosomes.
 """
 
 import argparse
@@ -28,7 +28,7 @@ def study(root, size):
         folder.mkdir(parents=True, exist_ok=True)
         genome = simulate_genome(*size, siblings=0.5, prefix=folder / "study", seed=21)
         options = {"heritability": 0.8, "alternate_chromosomes": True, "population": genome.population}
-        trait = simulate_trait(genome.genotypes, n_causal=2000, equal_effects=False, seed=22, **options)
+        trait = simulate_trait(genome.genotypes, n_causal=200, equal_effects=False, seed=22, **options)
         ids = genome.genotypes.samples.select(FID="family", IID="sample")
         ids.with_columns(y=trait.values).write_csv(folder / "trait.tsv", separator="\t")
     return folder

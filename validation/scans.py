@@ -6,6 +6,7 @@ the share of p < 1e-4 is at most twice nominal.
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,6 @@ from locuswise.association import scan_adjusted
 from locuswise.io import as_study
 from locuswise.simulation import null_chromosomes, simulate_genome, simulate_trait
 from locuswise.structure import adjust
-from locuswise.study import Trait
 
 SEED = 7_000
 TRAITS = {
@@ -33,7 +33,7 @@ TRAITS = {
 
 def unrelated():
     genome = simulate_genome(3000, 44_000, min_frequency=0.01, x_chromosome=True, seed=SEED)
-    return genome.genotypes, genome.population, None
+    return genome.genotypes, genome.population
 
 
 def mice(folder):
@@ -41,7 +41,7 @@ def mice(folder):
     genotypes = lw.read_genotypes(folder / "mice/mice.bed")
     sex = pl.read_csv(folder / "mice/covariates.csv")["sex"].replace_strict({"M": 1, "F": 2})
     tree = hierarchy.linkage(genotypes.matrix.centred(slice(0, 10_000, 5)).T, "ward")
-    return genotypes, hierarchy.fcluster(tree, 5, "maxclust"), (sex == 1).to_numpy()
+    return replace(genotypes, samples=genotypes.samples.with_columns(sex=sex)), hierarchy.fcluster(tree, 5, "maxclust")
 
 
 def cell(adjustment, population, options, replicates, seed):
@@ -62,31 +62,33 @@ def cell(adjustment, population, options, replicates, seed):
     return replicates, f"{len(p):,}", f"{inflation:.3f}", f"{tail:.2f}", rare_tail, "yes" if passed else "NO"
 
 
-def hits_on_x(adjustment, male, replicates):
+def hits_on_x(genotypes, replicates):
     """Of traits that depend on sex alone, how many have a variant on X past the genome's Bonferroni threshold."""
-    noise = np.random.default_rng(SEED).normal(size=(replicates, len(male)))
-    traits = [Trait(str(i), 2 * male + own, "quantitative") for i, own in enumerate(noise)]
-    tables = [scan.table for scan in scan_adjusted(adjustment.with_traits(traits))]
-    smallest = [table.filter(chromosome="X")["p_value"].min() for table in tables]
-    if None in smallest:
-        return "X was not tested"
-    return f"{sum(p < 0.05 / len(tables[0]) for p in smallest)} of {replicates}"
+    male = (genotypes.samples["sex"] == 1).to_numpy()
+    traits = 2 * male[:, None] + np.random.default_rng(SEED).normal(size=(len(male), replicates))
+    for samples in (genotypes.samples, genotypes.samples.with_columns(sex=pl.lit(None, pl.Int8))):
+        tables = [scan.table for scan in lw.scan(replace(genotypes, samples=samples), traits).traits.values()]
+        smallest = [table.filter(chromosome="X")["p_value"].min() for table in tables]
+        yield (
+            "X is skipped"
+            if None in smallest
+            else f"{sum(p < 0.05 / len(tables[0]) for p in smallest)} of {replicates}"
+        )
 
 
 def main():
     folder = Path(sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parents[2] / "shared/data")
-    replicates = int(sys.argv[2]) if len(sys.argv) > 2 else 60
+    replicates = int(sys.argv[2]) if len(sys.argv) > 2 else 50
     headings = ["Samples", "Trait", "Traits", "Null tests", "Inflation", "p < 1e-4 over nominal", "The same, below 2%"]
     print(markdown([*headings, "Passes"], []))
     on_x = []
-    for name, (genotypes, population, male) in {"unrelated": unrelated(), "mice": mice(folder)}.items():
+    for name, (genotypes, population) in {"unrelated": unrelated(), "mice": mice(folder)}.items():
         adjustment = adjust(as_study(genotypes))
         for number, (trait, options) in enumerate(TRAITS.items()):
             row = cell(adjustment, population, options, replicates, SEED + 1000 * number)
             print(f"| {name}, `{adjustment.correction}` | {trait} | " + " | ".join(map(str, row)) + " |", flush=True)
-        male = (genotypes.samples["sex"] == 1).to_numpy() if male is None else male
-        on_x.append(f"{name}: {hits_on_x(adjustment, male, 20)}")
-    print(f"\nTraits that follow sex, with a hit on X: {'; '.join(on_x)}.")
+        on_x.append([name, *hits_on_x(genotypes, 20)])
+    print("\n" + markdown(["Traits that follow sex, with a hit on X", "Sex stated", "Sex not stated"], on_x))
 
 
 if __name__ == "__main__":

@@ -98,6 +98,15 @@ def test_a_trait_that_follows_sex_gives_no_hit_on_x(label, sex_from):
     np.testing.assert_allclose(table["effect_allele_frequency"], copies / (800 - male.sum()))
 
 
+def test_x_is_skipped_where_heterozygosity_does_not_part_the_sexes(shared):
+    """A third of the male mice look female, as their X has imputed heterozygous calls."""
+    genotypes = lw.read_genotypes(shared / "data/mice/mice.bed")
+    sex = pl.read_csv(shared / "data/mice/covariates.csv").select("sex")
+    y = 2 * (sex["sex"] == "M").to_numpy() + np.random.default_rng(0).normal(size=1814)
+    assert lw.scan(genotypes, y, correction="none").table.filter(chromosome="X")["p_value"].count() == 0
+    assert lw.scan(genotypes, y, covariates=sex, correction="none").table.filter(chromosome="X")["p_value"].min() > 1e-4
+
+
 def test_y_is_tested_in_males_and_x_is_skipped_if_sex_cannot_be_had():
     rng = np.random.default_rng(0)
     genotypes = as_study(2 * rng.binomial(1, 0.4, (100, 40))).genotypes

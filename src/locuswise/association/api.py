@@ -1,6 +1,6 @@
 """The scan and its relatives, for data in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -78,20 +78,29 @@ def scan_adjusted(
     bias_form: BoundKind = "sharp",
     noise: NoiseMethod | float = "scaled-lasso",
     alpha: float = 0.05,
+    each: Callable[[TraitScan], object] = lambda scan: None,
 ) -> Iterator[TraitScan]:
-    """`scan` for a prepared study. It yields one trait at a time, so that each can be written and let go."""
+    """`scan` for a prepared study. It yields one trait at a time, so that each can be let go.
+
+    `each` sees every scan first, on any of several threads, which suits writing them.
+    """
     if bias_bound is not None:
         check_bias_options(adjustment.correction, bias_bound, bias_form, noise, alpha)
-    for response, found in zip(adjustment.responses, scan_traits(adjustment), strict=True):
-        if bias_bound is None:
-            yield found
-        elif response.kind == "binary":
+    responses = {response.name: response for response in adjustment.responses}
+
+    def finish(found: TraitScan) -> TraitScan:
+        response = responses[found.trait]
+        if bias_bound is not None and response.kind == "binary":
             note = Note("model", f"{response.name} is binary, and the bias-aware test is for quantitative traits.")
-            yield replace(found, notes=(*found.notes, note))
-        else:
+            found = replace(found, notes=(*found.notes, note))
+        elif bias_bound is not None:
             columns, sigma = bias_aware_columns(adjustment, response, bias_bound, bias_form, noise, alpha)
             note = Note("model", f"{response.name}: the bias-aware test took the noise's σ as {sigma:.4g}.")
-            yield replace(found, table=found.table.hstack(columns), notes=(*found.notes, note))
+            found = replace(found, table=found.table.hstack(columns), notes=(*found.notes, note))
+        each(found)
+        return found
+
+    return scan_traits(adjustment, finish)
 
 
 def compare_corrections(

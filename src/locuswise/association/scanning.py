@@ -34,8 +34,10 @@ class _Group(NamedTuple):
     test: VariantTest
 
 
-def scan_traits(adjustment: Adjustment) -> Iterator[TraitScan]:
-    """Yield each trait's scan. As many traits as fit in memory share a pass."""
+def scan_traits(
+    adjustment: Adjustment, finish: Callable[[TraitScan], TraitScan] = lambda scan: scan
+) -> Iterator[TraitScan]:
+    """Yield each trait's scan, after `finish`, which runs on our threads. Traits that fit in memory share a pass."""
     variants = adjustment.study.genotypes.variants
     if len(adjustment.responses) > 1:  # or every filter of every table does it again
         variants = variants.rechunk()
@@ -47,8 +49,12 @@ def scan_traits(adjustment: Adjustment) -> Iterator[TraitScan]:
         places = [scanner.blocks[block].columns[part] for block, part in scanner.tasks]
         tabulator = Tabulator(variants, places, pieces, [response.name for response in scanner.responses])
         del pieces
-        # The next tables are made while the caller writes this one.
-        yield from stream_blocks(tabulator, range(len(scanner.responses)), footprint=400 * len(variants))
+        work = partial(_finished, finish, tabulator)
+        yield from stream_blocks(work, range(len(scanner.responses)), footprint=400 * len(variants))
+
+
+def _finished(finish: Callable[[TraitScan], TraitScan], tabulator: Tabulator, trait: int) -> TraitScan:
+    return finish(tabulator(trait))
 
 
 class _Scanner:

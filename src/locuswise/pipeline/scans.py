@@ -25,23 +25,28 @@ def write_scans(
     options: Scan,
     each: Callable[[TraitScan], None] = lambda scan: None,
 ) -> None:
-    """Write scan.<trait>.tsv and peaks.tsv. One scan is in memory at a time, and `each` sees it then."""
+    """Write scan.<trait>.tsv and peaks.tsv. A few scans are in memory at a time, and `each` sees them then."""
     traits, peaks = folder.record["traits"], []
     stems = io.file_stems(trait["name"] for trait in traits)
     files = [f"scan.{stem}.tsv" for stem in stems]
     for file in files:
         folder.path(file)
     noise = options.noise if options.sigma is None else options.sigma
+    file_of = {trait["name"]: file for trait, file in zip(traits, files, strict=True)}
     scans = scan_adjusted(
-        adjustment, bias_bound=options.bias_bound, bias_form=options.bias_form, noise=noise, alpha=testing.alpha
+        adjustment,
+        bias_bound=options.bias_bound,
+        bias_form=options.bias_form,
+        noise=noise,
+        alpha=testing.alpha,
+        each=lambda scan: folder.write_table(file_of[scan.trait], scan.table),
     )
     with folder.timed("scan"):
         for trait, file, scan in zip(traits, files, scans, strict=True):
-            folder.write_table(file, scan.table)
             folder.note(scan.notes)
             tested = scan.table["p_value"].count()
             threshold = testing.alpha / max(tested, 1)
-            significant = scan.table.filter(pl.col("p_value") <= threshold)
+            significant = (scan.table["p_value"] <= threshold).arg_true()
             trait["scan"] = {
                 "file": file,
                 "tested": tested,
@@ -62,13 +67,16 @@ def write_scans(
                 folder.write_table(f"comparison.{stem}.tsv", correction_differences(cpc, response))
 
 
-def _peaks(scan: pl.DataFrame, significant: pl.DataFrame, has_map: bool) -> pl.DataFrame:
-    """The strongest significant variant of each chromosome, or with no map the strongest few; at least the best one."""
-    best = scan["neg_log_10_p_value"].arg_max()
+def _peaks(scan: pl.DataFrame, significant: pl.Series, has_map: bool) -> pl.DataFrame:
+    """The strongest `significant` row of each chromosome, or with no map the strongest few; at least the best one."""
+    strength = pl.col("neg_log_10_p_value")
     if significant.is_empty():
-        return significant if best is None else scan[best]
-    ranked = significant.sort("neg_log_10_p_value", descending=True, maintain_order=True)
-    return (ranked.unique("chromosome", keep="first", maintain_order=True) if has_map else ranked).head(_MOST_PEAKS)
+        best = scan["neg_log_10_p_value"].arg_max()
+        return scan.clear() if best is None else scan[best]
+    rows = scan.select("chromosome", strength)[significant].with_columns(row=significant)
+    if has_map:
+        rows = rows.group_by("chromosome").agg(pl.all().get(strength.arg_max()))
+    return scan[rows.sort(-strength, "row")["row"].head(_MOST_PEAKS)]
 
 
 def _sum_up(folder: ResultFolder, traits: list[dict[str, Any]]) -> None:

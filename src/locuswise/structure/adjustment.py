@@ -195,7 +195,7 @@ class Adjustment:
     @cached_property
     def sex(self) -> IntArray:
         """`sex.MALE`, `FEMALE` or `UNKNOWN` for each sample."""
-        return sample_sex(self.study.genotypes, {block.kind: block.columns for block in self.blocks})
+        return sample_sex(self.study, {block.kind: block.columns for block in self.blocks})
 
     @cached_property
     def _nulls(self) -> Nulls:

@@ -1,5 +1,6 @@
 """Each sample's sex, which tests on the sex chromosomes must not mistake for an effect."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,18 +14,28 @@ from locuswise.study import Genotypes, Study
 UNKNOWN, MALE, FEMALE = 0, 1, 2
 
 _VARIANTS_READ = 4000
+_MOST_UNCLEAR = 0.02
 _FEWEST_EXPECTED = 12  # heterozygous calls, so that having almost none is no accident
 
 
 def has_sex_covariate(study: Study) -> bool:
     """Whether a covariate, or an indicator made from one, is named sex or gender."""
-    words = ("".join(c if c.isalpha() else " " for c in name).lower().split() for name in study.covariate_names)
-    return any(word[:1] in (["sex"], ["gender"]) and "x" not in word for word in words)
+    return any(name.lower().partition("=")[0] in ("sex", "gender") for name in study.covariate_names)
 
 
-def sample_sex(genotypes: Genotypes, columns: Mapping[Any, IntArray]) -> IntArray:
-    """From the sample file, and from the `columns` of X or Z where that is silent."""
-    stated = genotypes.samples["sex"].fill_null(UNKNOWN).to_numpy()
+def _stated_sex(study: Study) -> IntArray:
+    """From the sample file, or else from a covariate whose level says which sex it marks."""
+    stated = study.genotypes.samples["sex"].fill_null(UNKNOWN).to_numpy()
+    for name, values in zip(study.covariate_names, study.covariates.T, strict=True):
+        if match := re.fullmatch(r"(?:sex|gender)=(?:(m|male)|f|female)", name.lower()):
+            coded = np.where((values == 1) == bool(match[1]), MALE, FEMALE)
+            return np.where((stated == UNKNOWN) & (study.covariates[:, 0] == 1), coded, stated)
+    return stated
+
+
+def sample_sex(study: Study, columns: Mapping[Any, IntArray]) -> IntArray:
+    """As it is stated, and from the `columns` of X or Z where that is silent."""
+    genotypes, stated = study.genotypes, _stated_sex(study)
     if np.all(stated != UNKNOWN) or not {"X", "Z"} & columns.keys():
         return stated
     inferred = sex_from_heterozygosity(genotypes, columns["X" if "X" in columns else "Z"])
@@ -41,8 +52,10 @@ def sex_from_heterozygosity(genotypes: Genotypes, x_columns: IntArray) -> IntArr
     on_x, possible = _heterozygous(matrix, x_columns)
     elsewhere, possible_elsewhere = _heterozygous(matrix, np.delete(np.arange(matrix.shape[1]), x_columns))
     expected = possible * (elsewhere + 1) / (possible_elsewhere + 1)
-    sex = np.select([on_x < 0.1 * expected, on_x > 0.25 * expected], [MALE, FEMALE], UNKNOWN)
-    return np.where(expected >= _FEWEST_EXPECTED, sex, UNKNOWN)
+    sex = np.select([on_x < 0.1 * expected, on_x > 0.3 * expected], [MALE, FEMALE], UNKNOWN)
+    # With no gap between the sexes, as after imputing X as an autosome, the clear-looking cases are wrong too.
+    trusted = np.mean(sex == UNKNOWN) <= _MOST_UNCLEAR
+    return np.where(trusted & (expected >= _FEWEST_EXPECTED), sex, UNKNOWN)
 
 
 def _heterozygous(matrix: Matrix, columns: IntArray) -> tuple[FloatArray, FloatArray]:
