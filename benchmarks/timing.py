@@ -34,7 +34,7 @@ def _once(command, cwd, environment):
     while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
         status = Path(f"/proc/{process.pid}/status").read_text()
         heap = max(heap, int((status.partition("RssAnon:")[2] or "0").split()[0]))
-        time.sleep(0.005)
+        time.sleep(max(0.005, (time.perf_counter() - start) / 500))
     _, failed, usage = ended
     if failed:
         sys.exit(f"failed: {' '.join(command)}")

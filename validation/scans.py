@@ -1,11 +1,11 @@
-"""Calibration of the single-variant scan under its defaults: `python validation/scans.py [SHARED_DATA] [REPLICATES]`.
+"""Calibration of the single-variant scan under its defaults: `python validation/scans.py [PART...]`.
 
 Every causal variant is on an odd chromosome, and the trait's mean differs between the true populations (for the mice,
 between clusters of relatives). On the even chromosomes a cell passes if the genomic inflation lies in 0.9 to 1.1, and
 the share of p < 1e-4 is at most twice nominal.
 """
 
-import sys
+import argparse
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,6 +33,11 @@ TRAITS = {
 
 def unrelated():
     genome = simulate_genome(3000, 44_000, min_frequency=0.01, x_chromosome=True, seed=SEED)
+    return genome.genotypes, genome.population
+
+
+def siblings():
+    genome = simulate_genome(3000, 22_000, min_frequency=0.01, siblings=0.5, seed=SEED)
     return genome.genotypes, genome.population
 
 
@@ -76,19 +81,30 @@ def hits_on_x(genotypes, replicates):
         )
 
 
+def print_cells(name, genotypes, population, traits, replicates):
+    adjustment = adjust(as_study(genotypes))
+    for trait in traits:
+        row = cell(adjustment, population, TRAITS[trait], replicates, SEED + 1000 * list(TRAITS).index(trait))
+        print(f"| {name}, `{adjustment.correction}` | {trait} | " + " | ".join(map(str, row)) + " |", flush=True)
+
+
 def main():
-    folder = Path(sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parents[2] / "shared/data")
-    replicates = int(sys.argv[2]) if len(sys.argv) > 2 else 50
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["stored", "streamed", "sex"], help="stored, streamed, sex")
+    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/data")
+    arguments = parser.parse_args()
+    samples = {"unrelated": unrelated(), "mice": mice(arguments.data)}
     headings = ["Samples", "Trait", "Traits", "Null tests", "Inflation", "p < 1e-4 over nominal", "The same, below 2%"]
     print(markdown([*headings, "Passes"], []))
-    on_x = []
-    for name, (genotypes, population) in {"unrelated": unrelated(), "mice": mice(folder)}.items():
-        adjustment = adjust(as_study(genotypes))
-        for number, (trait, options) in enumerate(TRAITS.items()):
-            row = cell(adjustment, population, options, replicates, SEED + 1000 * number)
-            print(f"| {name}, `{adjustment.correction}` | {trait} | " + " | ".join(map(str, row)) + " |", flush=True)
-        on_x.append([name, *hits_on_x(genotypes, 20)])
-    print("\n" + markdown(["Traits that follow sex, with a hit on X", "Sex stated", "Sex not stated"], on_x))
+    for name, (genotypes, population) in samples.items() if "stored" in arguments.parts else ():
+        print_cells(name, genotypes, population, TRAITS, 50)
+    if "streamed" in arguments.parts:
+        with lw.machine(memory="400M"):  # too little for their n × n matrices
+            for name, (genotypes, population) in {"siblings": siblings(), "mice": samples["mice"]}.items():
+                print_cells(f"{name}, streamed", genotypes, population, ["log-normal", *list(TRAITS)[3:]], 16)
+    if "sex" in arguments.parts:
+        rows = [[name, *hits_on_x(genotypes, 20)] for name, (genotypes, _) in samples.items()]
+        print("\n" + markdown(["Traits that follow sex, with a hit on X", "Sex stated", "Sex not stated"], rows))
 
 
 if __name__ == "__main__":

@@ -121,6 +121,12 @@ class Adjustment:
         """The same genotypes, covariates and structure, for other traits."""
         return replace(self, study=replace(self.study, traits=tuple(traits)))
 
+    def with_responses(self, responses: Iterable[Response]) -> Self:
+        """The same study, with its traits prepared in another way."""
+        other = replace(self)
+        vars(other)["_prepared"] = tuple(responses), self.notes
+        return other
+
     def as_cpc(self, n_pcs: int) -> Self:
         """The same study under CPC, with no new pass over the genotypes."""
         return replace(self, structure=self.structure.with_pcs(n_pcs), correction="cpc", relatedness=None)
