@@ -117,3 +117,12 @@ def test_estimates_by_pcs_equal_one_scan_for_each_number(study):
         table = lw.scan(genotypes, y, covariates=covariates, correction=correction, n_pcs=k, transform="none").table
         found = paths.filter(correction=correction, n_pcs=k)
         np.testing.assert_allclose(statistics(found), statistics(table)[[20, 5]], rtol=1e-5)
+
+
+@pytest.mark.parametrize("correction", ["auto", "none", "psc", "cpc", "lmm"])
+@pytest.mark.parametrize("shape", [(20, 1), (20, 2), (20, 5), (200, 3)], ids=str)
+def test_fewer_variants_than_pcs_and_a_perfect_fit_give_finite_results(correction, shape):
+    X = np.random.default_rng(0).binomial(2, 0.3, shape)
+    table = lw.scan(X, 2.5 * X[:, 0] + 0.1, correction=correction, trait_type="quantitative").table
+    assert table["beta"][0] == pytest.approx(2.5, rel=1e-3)
+    assert 0 < table["p_value"][0] < 1e-10

@@ -3,14 +3,11 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 from locuswise import InputError
 from locuswise.io import as_study
-from locuswise.matrix import DenseMatrix, PackedMatrix
-from locuswise.matrix.concatenated import ConcatenatedMatrix
-from locuswise.matrix.dosage import DosageMatrix, quantise
-from locuswise.matrix.sparse import SparseMatrix
+from locuswise.matrix import PackedMatrix
 
 IDS = list("abcdefgh")
 X = np.random.default_rng(0).integers(0, 3, (8, 5))
@@ -113,30 +110,3 @@ def test_row_numbers_left_from_a_shuffle_are_not_labels_beside_an_array():
 def test_bad_arrays_are_refused(variables, y, message):
     with pytest.raises(InputError, match=message):
         as_study(variables, y)
-
-
-STORAGES = {
-    "dosage": lambda values: DosageMatrix(quantise(values.T)),
-    "sparse": lambda values: SparseMatrix(scipy.sparse.csc_array(values)),
-    "concatenated": lambda values: ConcatenatedMatrix([DenseMatrix(part) for part in np.hsplit(values, [2, 3])]),
-}
-
-
-@pytest.mark.parametrize("storage", STORAGES)
-@pytest.mark.parametrize("gaps", [0, 0.1])
-@pytest.mark.parametrize("view", [{}, {"rows": np.array([9, 2, 5, 0, 7]), "columns": np.array([6, 0, 2, 5, 0])}])
-def test_storages_agree_with_a_dense_matrix(storage, gaps, view):
-    random = np.random.default_rng(1)
-    values = np.where(random.random((12, 7)) < gaps, np.nan, random.integers(0, 9, (12, 7)) / 4)
-    matrix, dense = STORAGES[storage](values).take(**view), DenseMatrix(values).take(**view)
-    by_sample, by_variant = (random.random((size, 2)) for size in dense.shape)
-    assert_allclose(matrix.moments, dense.moments)
-    for method, argument in {
-        "values": np.array([3, 0, 2]),
-        "centred": slice(1, None),
-        "crossprod": by_sample,
-        "weighted_squares": by_sample,
-        "product": by_variant,
-        "gram": by_variant[:, 0],
-    }.items():
-        assert_allclose(getattr(matrix, method)(argument), getattr(dense, method)(argument), atol=1e-12)

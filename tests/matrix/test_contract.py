@@ -1,9 +1,18 @@
 """One contract for every storage, against plain NumPy."""
 
+import os
+import subprocess
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from scipy.sparse import csc_array
 
-from locuswise.matrix import DenseMatrix, Matrix, PackedMatrix, packed
+from locuswise.matrix import DenseMatrix, Matrix, PackedMatrix, packed, simd
+from locuswise.matrix.concatenated import ConcatenatedMatrix
+from locuswise.matrix.dosage import DosageMatrix, quantise
+from locuswise.matrix.sparse import SparseMatrix
 from locuswise.parallel import using_threads
 
 
@@ -21,6 +30,9 @@ STORAGES = {
     "packed": packed_matrix,
     "packed, portable": packed_matrix,
     "haploid": haploid_matrix,
+    "dosage": lambda calls: (DosageMatrix(quantise(calls.T * 0.75)), calls * 0.75),
+    "sparse": lambda calls: (SparseMatrix(csc_array(calls * 1.5)), calls * 1.5),
+    "concatenated": lambda calls: (ConcatenatedMatrix([DenseMatrix(part) for part in np.hsplit(calls, [2, 3])]), calls),
 }
 
 
@@ -35,7 +47,7 @@ def random_calls(n, p, missing=0.03):
 @pytest.fixture(params=STORAGES)
 def storage(request, monkeypatch):
     if "portable" in request.param:
-        monkeypatch.setattr(packed, "_BYTE_DOT_PRODUCT", False)
+        monkeypatch.setattr(packed, "simd", SimpleNamespace(VNNI=False, AVX2=False))
     return STORAGES[request.param]
 
 
@@ -110,3 +122,21 @@ def test_gram_of_many_variants(storage):
     matrix, values = storage(random_calls(50, 9_001, missing=0))
     expected = centre(values) @ centre(values).T
     np.testing.assert_allclose(matrix.gram(np.ones(9_001), np.float32), expected, atol=1e-5 * expected.max())
+
+
+@pytest.mark.skipif(not simd.VNNI, reason="the other tests already use this CPU's best kernels")
+def test_kernels_compiled_for_avx2_alone():
+    older = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+popcnt"}
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        __file__,
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        "-k",
+        "packed and not portable",
+    ]
+    run = subprocess.run(command, env=os.environ | older, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout

@@ -45,7 +45,7 @@ def linear_effects(
     estimate and the residuals as they are, and lowers the variance by τ.
     """
     beta = score / information
-    left = np.maximum(residual_squares - beta * score, 1e-16 * residual_squares)
+    left = np.maximum(residual_squares - beta * score, 1e-16 * np.abs(residual_squares) + 1e-300)
     standard_error = np.sqrt(left / (dof - 1) * np.maximum(1 / information - share, 1e-16 / information))
     return Effects(beta, standard_error, log_p_values(beta / standard_error, dof - 1), np.zeros(beta.shape, bool))
 

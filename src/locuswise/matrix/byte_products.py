@@ -7,7 +7,7 @@ import numpy as np
 from locuswise.arrays import BoolArray, ByteArray, FloatArray, IntArray
 from locuswise.matrix import packed_kernels as kernels
 from locuswise.matrix.packed_kernels import LIMBS, PANEL, WIDE, FixedPoint
-from locuswise.matrix.simd import LANES
+from locuswise.matrix.simd import LANES, VNNI
 from locuswise.parallel import map_blocks, slices, thread_count
 
 _CHUNK_WORDS = 192  # of 32 samples: a batch of unpacked variants and a panel then stay in a core's own cache
@@ -43,7 +43,7 @@ def _fixed_point(first_byte: int, mask: IntArray, integers: FloatArray, units: F
     n, width = integers.shape
     values = np.zeros((n + 1, -(-width // PANEL) * PANEL))
     values[:n, :width] = integers
-    n_tiled = (width + PANEL - _FEWEST_TILED) // PANEL * PANEL
+    n_tiled = (width + PANEL - _FEWEST_TILED) // PANEL * PANEL if VNNI else 0
     digits = _digits(values[:n])
     tiled = digits[:, :n_tiled].reshape(n // 16, 4, 4, n_tiled // 4, LANES).transpose(3, 2, 0, 4, 1)
     single = digits[:, n_tiled:width].reshape(n // 256, 64, 4, max(width - n_tiled, 0), LIMBS).transpose(3, 0, 2, 4, 1)

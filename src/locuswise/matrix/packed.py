@@ -7,14 +7,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from locuswise.arrays import ByteArray, FloatArray, IntArray
-from locuswise.matrix import byte_products
+from locuswise.matrix import byte_products, simd
 from locuswise.matrix import packed_kernels as kernels
 from locuswise.matrix.protocol import Columns, Moments
-from locuswise.matrix.simd import has_byte_dot_product
 from locuswise.matrix.tiled import TiledMatrix
 from locuswise.parallel import map_blocks, slices
 
-_BYTE_DOT_PRODUCT = has_byte_dot_product()
 _FEWEST_FOR_BYTES = 256  # variants in a combination
 _COPIES = np.array([2, np.nan, 1, 0])
 _NO_ROWS = np.empty(0, np.intp)
@@ -69,7 +67,7 @@ class PackedMatrix(TiledMatrix):
 
     def product(self, right: FloatArray) -> FloatArray:
         used = np.flatnonzero(right.any(axis=1))
-        if len(used) < _FEWEST_FOR_BYTES or not self._bytes_pay_off():
+        if len(used) < _FEWEST_FOR_BYTES or not simd.VNNI or not self._bytes_pay_off():
             return super().product(right)
         observed, mean, _ = self.moments.take(used)
         right = right[used]
@@ -81,7 +79,7 @@ class PackedMatrix(TiledMatrix):
 
     def gram(self, weights: FloatArray, dtype: DTypeLike = np.float64) -> FloatArray:
         # The byte kernel covers every stored sample, and is about four times as fast as BLAS.
-        if not _BYTE_DOT_PRODUCT or np.dtype(dtype) != np.float32 or 2 * self.shape[0] < self._n_stored:
+        if not simd.VNNI or np.dtype(dtype) != np.float32 or 2 * self.shape[0] < self._n_stored:
             return super().gram(weights, dtype)
         used = np.flatnonzero(weights)
         copies = self.moments.mean[used] / self._unit
@@ -105,7 +103,7 @@ class PackedMatrix(TiledMatrix):
 
     def _bytes_pay_off(self) -> bool:
         """The byte kernels cover every stored sample, so unpacking a small subset is quicker."""
-        return _BYTE_DOT_PRODUCT and 16 * self.shape[0] >= self._n_stored
+        return simd.AVX2 and 16 * self.shape[0] >= self._n_stored
 
     def _stored(self, values: NDArray[Any]) -> NDArray[Any]:
         """Put rows where their samples are stored, with zeros elsewhere, up to a whole number of vectors."""

@@ -1,28 +1,30 @@
 """Instructions that Numba does not find by itself, as intrinsics for kernels.
 
-Only the dot products need a particular CPU; the rest is generic LLVM that compiles anywhere.
+Only the dot products need a particular CPU, with AVX-512 VNNI or at least AVX2;
+the rest is generic LLVM that compiles anywhere.
 Arrays must be C-ordered, and offsets count their elements.
 """
 
-import os
+from functools import reduce
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
 LANES = 16  # 32-bit lanes in a vector, and 2-bit calls in a 32-bit word
 TILE_ROWS, TILE_VECTORS = 8, 3  # 24 sums, 3 columns and a broadcast word fit the 32 registers
 
-_I32 = ir.IntType(32)
+_I8, _I32 = ir.IntType(8), ir.IntType(32)
 _WORDS = ir.VectorType(_I32, LANES)
 _ZEROS = _WORDS([0] * LANES)
 
-
-def has_byte_dot_product() -> bool:
-    """Whether kernels may use AVX-512 VNNI. NUMBA_CPU_NAME compiles for another CPU than this one, so then not."""
-    return "NUMBA_CPU_NAME" not in os.environ and bool(binding.get_host_cpu_features().get("avx512vnni"))
+# Of the CPU that Numba compiles for, which NUMBA_CPU_FEATURES can change.
+_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
+VNNI = "+avx512vnni" in _FEATURES
+AVX2 = "+avx2" in _FEATURES
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, element: Any) -> Any:
@@ -97,14 +99,42 @@ def store_interleaved(typing_context: Any, out: Any, offset: Any, words: Any, ta
     return types.void(out, types.intp, words, tables), generate
 
 
-def _call(builder: Any, name: str, *arguments: Any) -> Any:
-    kind = ir.FunctionType(arguments[0].type, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), arguments)
+
+
+def _by_halves(builder: Any, operation: Any, *vectors: Any) -> Any:
+    """Apply an operation on 32 bytes to both halves of some vectors."""
+    lanes, halves = ir.VectorType(_I32, LANES // 2), []
+    for first in (0, LANES // 2):
+        chosen = lanes(list(range(first, first + LANES // 2)))
+        parts = [builder.bitcast(builder.shuffle_vector(v, v, chosen), ir.VectorType(_I8, 32)) for v in vectors]
+        halves.append(builder.bitcast(operation(*parts), lanes))
+    return builder.shuffle_vector(*halves, _WORDS(list(range(LANES))))
+
+
+def _look_up(builder: Any, table: Any, indices: Any) -> Any:
+    """Byte `index` of the table, for each byte of `indices`."""
+    if not VNNI:
+        return _by_halves(
+            builder, lambda *pair: _call(builder, "x86.avx2.pshuf.b", pair[0].type, *pair), table, indices
+        )
+    pair = [builder.bitcast(vector, ir.VectorType(_I8, 64)) for vector in (table, indices)]
+    return builder.bitcast(_call(builder, "x86.avx512.pshuf.b.512", pair[0].type, *pair), _WORDS)
 
 
 def _add_dot(builder: Any, total: Any, unsigned: Any, signed: Any) -> None:
-    """Add to each lane of `total` the dot product of the four bytes in that lane."""
-    builder.store(_call(builder, "llvm.x86.avx512.vpdpbusd.512", builder.load(total), unsigned, signed), total)
+    """Add to each lane of `total` the dot product of its four bytes. Without VNNI, the unsigned must be below 128."""
+
+    def dot(*pair: Any) -> Any:
+        sums = _call(builder, "x86.avx2.pmadd.ub.sw", ir.VectorType(ir.IntType(16), LANES), *pair)
+        return _call(builder, "x86.avx2.pmadd.wd", ir.VectorType(_I32, LANES // 2), sums, sums.type([1] * LANES))
+
+    if VNNI:
+        builder.store(_call(builder, "x86.avx512.vpdpbusd.512", _WORDS, builder.load(total), unsigned, signed), total)
+    else:
+        builder.store(builder.add(builder.load(total), _by_halves(builder, dot, unsigned, signed)), total)
 
 
 def _affine(builder: Any, start: Any, *terms: tuple[Any, Any]) -> Any:
@@ -151,27 +181,24 @@ def dot_row(typing_context: Any, calls: Any, table: Any, limbs: Any, start: Any)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         words = context.make_array(calls)(context, builder, args[0]).nitems
-        zero, as_bytes = words.type(0), ir.VectorType(ir.IntType(8), 4 * LANES)
-        lookup = builder.bitcast(_splat(builder, args[1]), as_bytes)
-        sums = [[cgutils.alloca_once_value(builder, _ZEROS) for _ in range(4)] for _ in range(2)]
+        zero, lookup = words.type(0), _splat(builder, args[1])
+        # Two sets of sums hide VNNI's latency; AVX2 has registers for only one.
+        sums = [[cgutils.alloca_once_value(builder, _ZEROS) for _ in range(4)] for _ in range(1 + VNNI)]
         with cgutils.for_range(builder, builder.lshr(words, words.type(3))) as loop:
             at = _affine(builder, zero, (loop.index, 8))
             packed = builder.load(_address(context, builder, calls, args[0], at, _WORDS), align=4)
             for place in range(4):
                 codes = builder.and_(builder.lshr(packed, _WORDS([2 * place] * LANES)), _WORDS([0x03030303] * LANES))
-                values = _call(builder, "llvm.x86.avx512.pshuf.b.512", lookup, builder.bitcast(codes, as_bytes))
-                for limb, total in enumerate(sums[place % 2]):
+                values = _look_up(builder, lookup, codes)
+                for limb, total in enumerate(sums[place % len(sums)]):
                     at = _affine(builder, args[3], (loop.index, 16 * LANES), (4 * place + limb, LANES))
                     digits = builder.load(_address(context, builder, limbs, args[2], at, _WORDS), align=4)
-                    _add_dot(builder, total, builder.bitcast(values, _WORDS), digits)
+                    _add_dot(builder, total, values, digits)
         wide = ir.VectorType(words.type, LANES)
         lanes = wide([0] * LANES)
         for limb, pair in enumerate(zip(*sums, strict=True)):
-            both = builder.sext(builder.add(*map(builder.load, pair)), wide)
+            both = builder.sext(reduce(builder.add, map(builder.load, pair)), wide)
             lanes = builder.add(lanes, builder.shl(both, wide([8 * limb] * LANES)))
-        add_up = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(words.type, [wide]), "llvm.vector.reduce.add.v16i64"
-        )
-        return builder.call(add_up, [lanes])
+        return _call(builder, "vector.reduce.add.v16i64", words.type, lanes)
 
     return types.int64(calls, types.uint32, limbs, types.intp), generate

@@ -54,7 +54,8 @@ class TiledMatrix(ABC):
     def centred(self, columns: Columns, dtype: DTypeLike = np.float64) -> FloatArray:
         tile = self.values(columns)
         tile -= self.moments.mean[columns, None]
-        np.copyto(tile, 0, where=np.isnan(tile))
+        if np.any(self.moments.observed[columns] < self.shape[0]):
+            np.copyto(tile, 0, where=np.isnan(tile))
         return tile.astype(dtype, copy=False)
 
     def crossprod(self, right: FloatArray) -> FloatArray:
