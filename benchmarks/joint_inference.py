@@ -33,7 +33,7 @@ TOLERANCES = {
 def ours(function):
     function()
     seconds = []
-    while sum(seconds) < 2 and len(seconds) < 5:
+    while sum(seconds) < 1 and len(seconds) < 5:
         start = time.process_time()
         function()
         seconds.append(time.process_time() - start)
@@ -46,22 +46,19 @@ def save(folder, x, y, penalties=(0.06,)):
         np.ascontiguousarray(values, float).tofile(folder / name)
 
 
-def peer(name, given, setting=0):
-    """The peer's seconds on the saved problem, or None if it is absent."""
+def peer(name, given, settings=(0,)):
+    """Yield the peer's seconds on the saved problem at each setting, or nothing if it is absent."""
     python = name in ("adelie", "skglm", "hidimstat")
     program = (given.peer_python, HERE / "joint_peers.py") if python else ("Rscript", HERE / "joint_peers.R")
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
     try:
-        done = subprocess.run(
-            [*program, name, given.folder, str(setting)], capture_output=True, text=True, env=environment, check=True
-        )
-    except (OSError, subprocess.CalledProcessError) as error:
-        print(
-            f"skipped {name}: {(getattr(error, 'stderr', None) or str(error)).strip().splitlines()[-1]}",
-            file=sys.stderr,
-        )
-        return None
-    return float(done.stdout.split()[-1])
+        with subprocess.Popen([*program, name, given.folder], env=environment, **pipes) as process:
+            for setting in settings:
+                print(setting, file=process.stdin, flush=True)
+                yield float(process.stdout.readline())
+    except (OSError, ValueError):
+        print(f"skipped {name}, which is absent or failed", file=sys.stderr)
 
 
 def compare(work, seconds, name, other):
@@ -78,13 +75,13 @@ def riboflavin(given, genes=None):
 
 def hdi(given, name, method, genes=None):
     save(given.folder, *(data := riboflavin(given, genes)))
-    compare(f"{name}, {data[0].shape[1]:,} genes", ours(lambda: method(*data)), "hdi", peer(name, given))
+    compare(f"{name}, {data[0].shape[1]:,} genes", ours(lambda: method(*data)), "hdi", next(peer(name, given), None))
 
 
 def hidimstat(given):
     save(given.folder, *(data := riboflavin(given)))
     seconds = ours(lambda: lw.desparsified_lasso(*data, initial=0.06, nodewise_penalty=0.035))
-    compare("desparsified, fixed penalties", seconds, "hidimstat", peer("hidimstat", given, 0.035))
+    compare("desparsified, fixed penalties", seconds, "hidimstat", next(peer("hidimstat", given, [0.035]), None))
 
 
 def duality_gap(x, y, penalties, coefficients):
@@ -113,14 +110,14 @@ def path(given, work, matrix, y, depth, calls=False):
         np.save(given.folder / "calls.npy", matrix.values(slice(None)).T.astype(np.int8))
     for name in given.solvers:
         wanted = list(GAPS)
-        for tolerance in TOLERANCES[name]:
-            if not wanted or not (other := peer(name, given, tolerance)):
-                break
+        for other in peer(name, given, TOLERANCES[name]):
             gap = duality_gap(x, y, penalties, np.fromfile(given.folder / "solution").reshape(100, -1))
             while wanted and gap <= wanted[0]:
                 compare(f"{work}, gap {wanted.pop(0):.0e}", seconds, name, other)
-            if wanted and other > 20 * seconds and other > 1:
+            if wanted and other > 10 * seconds and other > 1:
                 compare(f"{work}, stopped at the gap {gap:.0e}", seconds, name, other)
+                break
+            if not wanted:
                 break
 
 

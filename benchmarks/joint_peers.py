@@ -1,6 +1,7 @@
-"""One timed call of a Python peer, in the peers' own environment. `joint_inference.py` runs this.
+"""Timed calls of a Python peer, in the peers' own environment. `joint_inference.py` runs this.
 
-Usage: python joint_peers.py PEER FOLDER SETTING. FOLDER holds the problem, and receives the solution.
+Usage: python joint_peers.py PEER FOLDER. FOLDER holds the problem, and receives the solution. Each line of input
+is a setting, and is answered with the seconds.
 """
 
 import sys
@@ -42,16 +43,16 @@ def hidimstat(x, y, penalties, penalty, folder):
 
 
 def main():
-    peer, folder, setting = sys.argv[1], Path(sys.argv[2]), float(sys.argv[3])
+    peer, folder = sys.argv[1], Path(sys.argv[2])
     x, y, penalties = (np.fromfile(folder / name) for name in ("x", "y", "penalties"))
-    call = globals()[peer](x.reshape((len(y), -1), order="F"), y, penalties, setting, folder)
-    seconds = []
-    while sum(seconds) < 0.5 and len(seconds) < 5:
-        start = time.process_time()
-        solution = call()
-        seconds.append(time.process_time() - start)
-    np.ascontiguousarray(solution, float).tofile(folder / "solution")
-    print(min(seconds))
+    for setting in map(float, sys.stdin):
+        call, seconds = globals()[peer](x.reshape((len(y), -1), order="F"), y, penalties, setting, folder), []
+        while sum(seconds) < 0.3 and len(seconds) < 5:
+            start = time.process_time()
+            solution = call()
+            seconds.append(time.process_time() - start)
+        np.ascontiguousarray(solution, float).tofile(folder / "solution")
+        print(min(seconds), flush=True)
 
 
 if __name__ == "__main__":

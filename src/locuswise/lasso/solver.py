@@ -50,7 +50,7 @@ class _Fit:
         free = self.design.covariates.shape[1]
         response = np.ascontiguousarray(problem.response, np.float64)
         weights = np.full(n, 1 / n) if problem.weights is None else problem.weights / problem.weights.sum()
-        self.rounding = 1e-12 * float(np.sqrt(response @ response / n))
+        self.rounding = 1e-12 * (1.0 if problem.logistic else float(np.sqrt(response @ response / n)))
         self.gradient: FloatArray | None = None
         self.stride, self.spare = 2, _SPARE
         slots = free + min(p, 2 * _SPARE if self.design.table is None else n + _TABLE_SPARE)

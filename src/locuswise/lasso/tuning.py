@@ -96,6 +96,8 @@ def first_to_enter(
         paths = solver.advance(_starts(solver) * _descent(ratio, 0.01)[1:], max_entered=size)
         return [_order_of_entry(path)[:size] for path in paths]
 
+    if design.table is not None:  # one subset at a time, whose table then stays in cache
+        return [entries[0] for entries in map_blocks(solve, slices(len(subsets), 1), label=label)]
     return in_batches(solve, len(subsets), design, size, label)
 
 
