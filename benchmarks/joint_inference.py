@@ -79,9 +79,15 @@ def hdi(given, name, method, genes=None):
 
 
 def hidimstat(given):
-    save(given.folder, *(data := riboflavin(given)))
+    """It copies a p × p matrix for each column, so all the genes would flatter us."""
+    save(given.folder, *(data := riboflavin(given, 1000)))
     seconds = ours(lambda: lw.desparsified_lasso(*data, initial=0.06, nodewise_penalty=0.035))
-    compare("desparsified, fixed penalties", seconds, "hidimstat", next(peer("hidimstat", given, [0.035]), None))
+    compare(
+        "desparsified, 1,000 genes, equal penalties",
+        seconds,
+        "hidimstat",
+        next(peer("hidimstat", given, [0.035]), None),
+    )
 
 
 def duality_gap(x, y, penalties, coefficients):

@@ -35,9 +35,9 @@ def skglm(x, y, penalties, tolerance, folder):
 
 def hidimstat(x, y, penalties, penalty, folder):
     from hidimstat import DesparsifiedLasso
-    from sklearn.linear_model import Lasso
+    from sklearn.linear_model import Lasso, LassoCV
 
-    first, nodewise = Lasso(penalties[0], fit_intercept=False), Lasso(penalty, fit_intercept=False)
+    first, nodewise = LassoCV(alphas=penalties[:1], cv=2), Lasso(penalty, fit_intercept=False)
     model = DesparsifiedLasso(estimator=first, model_x=nodewise, preconfigure_model_x_path=False)
     return lambda: model.fit(x, y).importances_
 
