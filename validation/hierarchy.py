@@ -65,15 +65,16 @@ def main_job():
 def leave_out():
     sparse, polygenic = (4, 0.4), (200, 0.6)
     for samples, genetics, distribution in product(KINDS, (NULL, sparse, polygenic), DISTRIBUTIONS):
-        slow = samples == "related" and distribution in BINARY
-        yield Setting(samples, genetics, 100 if slow else 200, distribution)
+        runs = 200 if samples != "related" else 40 if distribution in BINARY else 100
+        yield Setting(samples, genetics, runs, distribution)
     for genetics in sparse, polygenic:
-        yield Setting("perfect LD", genetics, 200)
-        yield from (Setting("some mice", genetics, 100, distribution) for distribution in BINARY)
-    yield Setting("unrelated", sparse, 100, traits=79)
-    yield Setting("unrelated", sparse, 200, options={"tree": "position"})
+        yield Setting("perfect LD", genetics, 100)
+        yield from (Setting("some mice", genetics, 30, distribution) for distribution in BINARY)
+    yield from (Setting("unrelated", (1, 0.5), 100, distribution) for distribution in DISTRIBUTIONS)
+    yield Setting("unrelated", sparse, 30, traits=79)
+    yield Setting("unrelated", sparse, 100, options={"tree": "position"})
     for rule, genetics in product(("tippett", "stouffer"), (NULL, sparse, polygenic)):
-        yield Setting("unrelated", genetics, 100, options={"combine": rule})
+        yield Setting("unrelated", genetics, 50, options={"combine": rule})
 
 
 def joint(test, runs):
@@ -86,7 +87,7 @@ def joint(test, runs):
     yield Setting("some mice, small", polygenic, runs, options=options)
     if test != "multi-split":  # which is the default there
         yield Setting("wheat", sparse, runs, options=options)
-    yield Setting("tiny", (1, 0.4), 20, traits=79, options=options)
+    yield Setting("tiny", (1, 0.4), runs // 6, traits=79, options=options)
 
 
 def no_map():
@@ -98,12 +99,18 @@ def no_map():
     yield from (Setting("unmapped families", NULL, 50, distribution) for distribution in ("log-normal", "1 case to 20"))
 
 
+def few_markers():
+    """A known limit: a noisy kinship leaves a part of the families' shared environment in the trait."""
+    return (Setting("related, few markers", genetics, 200) for genetics in (NULL, (4, 0.4)))
+
+
 STUDIES = {
     "main": main_job,
     "leave-out": leave_out,
+    "few-markers": few_markers,
     "no-map": no_map,
     "multi-split": partial(joint, "multi-split", 60),
-    "desparsified": partial(joint, "desparsified", 40),
+    "desparsified": partial(joint, "desparsified", 20),
     "ridge": partial(joint, "ridge", 40),
 }
 

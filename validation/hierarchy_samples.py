@@ -15,6 +15,7 @@ from locuswise.simulation import simulate_genome
 from locuswise.study import Genotypes
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+SIBSHIPS = {"chromosomes": 4, "siblings": 0.8, "sibship_size": 4, "seed": 4}
 
 
 class Sample(NamedTuple):
@@ -68,12 +69,12 @@ def wheat(family_variance=0.0):
     return Sample(genotypes, {"family": family, "family_variance": family_variance} if family_variance else {})
 
 
-def kinds(suffix, n, p, chromosomes, n_related):
+def kinds(suffix, n, p, chromosomes, n_related, p_related):
     size = {"chromosomes": chromosomes}
     return {
         "unrelated" + suffix: partial(simulated, n, p, **size, seed=2),
         "admixed" + suffix: partial(simulated, n, p, **size, admixed=0.7, seed=3),
-        "related" + suffix: partial(simulated, n_related, 2000, chromosomes=4, siblings=0.8, sibship_size=4, seed=4),
+        "related" + suffix: partial(simulated, n_related, p_related, **SIBSHIPS),
         "perfect LD" + suffix: partial(perfect_ld, n, p, **size, seed=5),
         "some mice" + suffix: partial(mice, n_related, ["16", "17", "18", "19"]),
     }
@@ -85,8 +86,9 @@ SAMPLES = {
     "wheat": wheat,
     "wheat families": partial(wheat, 0.5),
     "unmapped families": unmapped_families,
-    **kinds("", 800, 8000, 8, 500),
-    **kinds(", small", 300, 3000, 4, 300),
+    **kinds("", 800, 8000, 8, 500, 12_000),
+    **kinds(", small", 300, 3000, 4, 300, 2000),
+    "related, few markers": partial(simulated, 500, 2000, **SIBSHIPS),
     "tiny": partial(simulated, 120, 200, chromosomes=2, populations=1, seed=7),
 }
 SAMPLES = {name: cache(make) for name, make in SAMPLES.items()}

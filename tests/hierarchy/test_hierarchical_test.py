@@ -115,6 +115,15 @@ def test_a_proxy_that_is_unplaced_or_misplaced_does_not_hide_its_locus(genotypes
     assert result.groups["chromosome"][0] == ("1" if label == "0" else None)
 
 
+def test_the_curved_effect_of_a_major_locus_gives_no_second_group(genotypes):
+    calls = genotypes.matrix.values(slice(None))
+    calls[430] = np.random.default_rng(0).binomial(2, 0.4, 600)
+    calls[431] = calls[430] == 2
+    calls[431, :30] = 1 - calls[431, :30]
+    y = np.exp(1.2 * calls[430] + 0.6 * np.random.default_rng(1).standard_normal(600))
+    assert sets(run(with_calls(genotypes, calls), y)) == [{430}]
+
+
 def test_the_order_of_variants_and_the_number_of_threads_change_nothing(genotypes):
     order, y = np.random.default_rng(0).permutation(1200), trait(genotypes)
     shuffled = replace(genotypes, matrix=genotypes.matrix.take(columns=order), variants=genotypes.variants[order])

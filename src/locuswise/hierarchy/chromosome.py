@@ -10,6 +10,7 @@ from locuswise.arrays import BoolArray, FloatArray, IntArray
 from locuswise.hierarchy.block_view import BlockView
 from locuswise.hierarchy.conditioning import EXPLAINED, Evidence, Search, Verdict, simes
 from locuswise.hierarchy.elsewhere import Elsewhere, rough_chi_squares, select_elsewhere
+from locuswise.hierarchy.major_loci import given_major_loci
 from locuswise.matrix import Matrix
 from locuswise.parallel import map_blocks, slices
 from locuswise.stats.linear import orthonormal_basis, residualise
@@ -75,8 +76,8 @@ class Chromosomes:
         """For each trait."""
         adjustment, found = self.adjustment, dict[int, Elsewhere]()
         if not adjustment.has_map:
-            nothing = Elsewhere([np.empty(0, np.intp)] * len(adjustment.blocks), {})
-            return dict.fromkeys(range(len(self.testable)), nothing)
+            none = np.empty(0, np.intp)
+            return dict.fromkeys(range(len(self.testable)), Elsewhere([none] * len(adjustment.blocks), {}, none))
         for batch in self._batches(dict(enumerate(adjustment.responses)), self.matrix.shape[1]):
             responses = [adjustment.responses[trait] for trait in batch]
             matrix, nulls = self.matrix.take(rows=responses[0].rows), adjustment.nulls(responses)
@@ -85,16 +86,22 @@ class Chromosomes:
             found.update(zip(batch, map_blocks(lambda job: select_elsewhere(*job), arguments), strict=True))
         return found
 
-    def with_strays_home(self) -> "Chromosomes":
-        """Test an unplaced or misplaced variant with the locus that it is in strong LD with.
+    def revised(self, *, rehome: bool = True) -> "Chromosomes":
+        """After a first look at the traits' loci: prepare each trait given its major ones, and bring strays home.
 
-        On different blocks, each would be adjusted for the other, and the locus would be found on neither.
+        An unplaced or misplaced variant is tested with the locus that it is in strong LD with. On different blocks,
+        each would be adjusted for the other, and the locus would be found on neither.
         """
-        strays = {stray: anchor for found in self.elsewhere.values() for stray, anchor in found.strays.items()}
+        before = self.adjustment.responses
+        after = [given_major_loci(self.adjustment, one, self.elsewhere[i].major) for i, one in enumerate(before)]
+        strays = {
+            stray: anchor for found in self.elsewhere.values() for stray, anchor in found.strays.items() if rehome
+        }
         anchors = self.anchors.copy()
         for stray, anchor in strays.items():
             anchors[stray] = anchors[anchor]
-        return Chromosomes(self.adjustment, self.testable, anchors) if strays else self
+        adjustment = self.adjustment if after == list(before) else self.adjustment.with_responses(after)
+        return Chromosomes(adjustment, self.testable, anchors) if strays or adjustment is not self.adjustment else self
 
     def _covariates(self, variants: IntArray, rows: IntArray) -> FloatArray | None:
         return self.matrix.take(columns=variants).take(rows=rows).centred(slice(None)).T if len(variants) else None

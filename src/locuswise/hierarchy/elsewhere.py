@@ -15,15 +15,17 @@ from locuswise.structure.genome import Block
 
 _CANDIDATES = 1024
 _LINKED_R_SQUARED = 0.5
+_MAJOR_SHARE = 0.2
 
 
 class Elsewhere(NamedTuple):
     """`picks` has the variants to adjust each block for. `strays` maps variants that are in strong LD with a locus on
-    another block to a variant of that locus.
+    another block to a variant of that locus. `major` are the variants that each explain much of the trait.
     """
 
     picks: list[IntArray]
     strays: dict[int, int]
+    major: IntArray
 
 
 def rough_chi_squares(matrix: Matrix, nulls: Sequence[NullModel]) -> FloatArray:
@@ -46,7 +48,7 @@ def select_elsewhere(
     most = min(_CANDIDATES, max(64, int(allowance(0.05) / (16 * matrix.shape[0]))))
     candidates = candidates[np.argsort(-rough[candidates], kind="stable")[:most]]
     if not len(candidates):
-        return Elsewhere([candidates] * len(blocks), {})
+        return Elsewhere([candidates] * len(blocks), {}, candidates)
     tile = null.whiten(matrix.centred(candidates, np.float32))
     evidence = Evidence.of(
         null,
@@ -69,4 +71,5 @@ def select_elsewhere(
             home = np.bincount(own[linked & placed]).argmax()
             anchor = int(candidates[np.argmax(linked & (own == home))])
             strays |= dict.fromkeys(candidates[linked & (own != home)].tolist(), anchor)
-    return Elsewhere([candidates[chosen] for chosen in picks], strays)
+    major = [pick for pick in everywhere if start.gain[pick] > _MAJOR_SHARE * null.residual_squares]
+    return Elsewhere([candidates[chosen] for chosen in picks], strays, candidates[major])

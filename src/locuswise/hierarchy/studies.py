@@ -83,7 +83,9 @@ def combine_adjusted(
 
     traits, adjustments = match_traits(adjustments if name == "leave-out" else [*map(joint_adjustment, adjustments)])
     share = settings.share(len(traits))
-    studies = [Chromosomes(adjustment, testable_variants(adjustment)) for adjustment in adjustments]
+    studies = [
+        Chromosomes(adjustment, testable_variants(adjustment)).revised(rehome=False) for adjustment in adjustments
+    ]
     pending = [
         _parts(study, columns, name, settings, share) for study, columns in zip(studies, union.columns, strict=True)
     ]

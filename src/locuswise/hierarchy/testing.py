@@ -147,7 +147,8 @@ def test_adjusted(adjustment: Adjustment, **options: Any) -> HierarchyResult:
         [layout.in_map_order(block.columns[tested[block.columns]]) for block in adjustment.blocks]
     )
     twins = Twins.none(len(tested)) if layout.is_users else Twins.find(genotypes.matrix, in_order)
-    chromosomes = Chromosomes(adjustment, [mask & twins.distinct for mask in testable]).with_strays_home()
+    chromosomes = Chromosomes(adjustment, [mask & twins.distinct for mask in testable]).revised()
+    adjustment = chromosomes.adjustment
     layout, ld = layout.anchored(chromosomes.anchors), Correlations([genotypes.matrix])
     tree, branches = layout.build(chromosomes.columns, ld, has_map=adjustment.has_map)
 
