@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from locuswise.arrays import BoolArray, FloatArray
-from locuswise.association.scores import scores
+from locuswise.association.scores import Scores, scores
 from locuswise.hierarchy.conditioning import Evidence, Regression
 from locuswise.matrix import Matrix
 from locuswise.stats.linear import orthonormal_basis, residualise
@@ -37,7 +37,7 @@ class BlockView:
         scored = scores(self.matrix, [replace(n, basis=common) if p else n for n, p in zip(nulls, plain, strict=True)])
 
         def of(i: int, slack: float = 1) -> Evidence:
-            usable = testable[i] & scored._make(part[i] for part in scored).informative
+            usable = testable[i] & Scores(*(part[i] for part in scored)).informative
             score, information = scored.score[i] * usable, scored.information[i] * usable
             rows = lru_cache(max(16, _CACHED_ENTRIES // len(score)))(partial(self._gram_row, nulls[i]))
             return Evidence.of(nulls[i], score, slack * information, rows)
