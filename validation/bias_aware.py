@@ -1,4 +1,4 @@
-"""Level and power of the bias-aware test when its bound is exactly true: `python validation/bias_aware.py [SHARED_DATA]`.
+"""Level and power of the bias-aware test with an exactly true bound: `python validation/bias_aware.py [SHARED_DATA]`.
 
 The first variable is tested with ten PCs, once with no effect and once with an effect of one, beside other effects.
 """

@@ -27,7 +27,7 @@ class ConcatenatedMatrix:
 
     @cached_property
     def moments(self) -> Moments:
-        return Moments(*(field[self._order] for field in Moments.joined([part.moments for part in self._parts])))
+        return Moments.joined([part.moments for part in self._parts]).take(self._order)
 
     def take(self, *, rows: IntArray | None = None, columns: Columns | None = None) -> Matrix:
         if columns is None:
@@ -68,7 +68,7 @@ class ConcatenatedMatrix:
         """Each part that holds some of `columns`, their numbers there, and their places among `columns`."""
         wanted = self._order[columns]
         owners = np.searchsorted(self._starts, wanted, side="right") - 1
-        for owner in np.flatnonzero(np.bincount(owners)):
+        for owner in np.flatnonzero(np.bincount(owners)).tolist():
             places = np.flatnonzero(owners == owner)
             yield self._parts[owner], wanted[places] - self._starts[owner], places
 

@@ -32,6 +32,6 @@ class DosageMatrix(TiledMatrix):
 
 def quantise(dosages: FloatArray) -> NDArray[np.uint16]:
     """Encode dosages from 0 to 2, with NaN where missing."""
-    steps = np.rint(dosages * np.float32(STEPS))
+    steps: FloatArray = np.rint(dosages * np.float32(STEPS))
     np.copyto(steps, MISSING, where=np.isnan(steps))
     return steps.astype(np.uint16)
