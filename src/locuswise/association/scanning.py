@@ -73,10 +73,11 @@ class _Scanner:
     def __call__(self, task: tuple[int, slice]) -> list[NDArray[Any]]:
         block = self.blocks[task[0]]
         columns = block.columns[task[1]]
-        piece = Piece.empty((len(self.responses), len(columns)), filters.NO_SEX)
+        piece = Piece.empty(len(self.responses), len(columns))
         groups = self._shared[task[0]] if self._shared else self._groups(block)
         chunks = slices(len(columns), min(_CHUNK, max(512, -(-len(columns) // thread_count()))))
         for group in groups:
+            piece.source[group.traits] = group.traits[0]
             map_blocks(partial(self._test, block, group, columns, piece), chunks)
         return list(piece)
 
@@ -97,12 +98,15 @@ class _Scanner:
         study = self._adjustment.study
         view = study.genotypes.matrix.take(rows=group.rows, columns=columns[chunk])
         status = filters.filter_variants(view, study)
-        piece.frequency[group.traits, chunk] = _frequency(self._adjustment, block, group.rows, view)
-        piece.observed[group.traits, chunk] = view.moments.observed
-        for i, effects in zip(group.traits, group.test(columns[chunk], view, status == filters.TESTED), strict=True):
+        piece.frequency[group.traits[0], chunk] = _frequency(self._adjustment, block, group.rows, view)
+        piece.observed[group.traits[0], chunk] = view.moments.observed
+        passed = status == filters.TESTED
+        for i, effects in zip(group.traits, group.test(columns[chunk], view, passed), strict=True):
             piece.beta[i, chunk], piece.standard_error[i, chunk], piece.log_p[i, chunk], firth = effects
-            outcome = np.where(np.isnan(effects.beta), filters.EXPLAINED, firth * filters.FIRTH)
-            piece.status[i, chunk] = np.where(status == filters.TESTED, outcome, status)
+            explained = passed & np.isnan(effects.beta)
+            piece.status[i, chunk] = (
+                status + explained * np.uint8(filters.EXPLAINED) + (firth & ~explained) * np.uint8(filters.FIRTH)
+            )
 
 
 def _frequency(adjustment: Adjustment, block: Block, rows: IntArray, view: Matrix) -> FloatArray:

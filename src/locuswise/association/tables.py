@@ -27,19 +27,28 @@ class TraitScan(Tables):
 
 
 class Piece(NamedTuple):
-    """Results for some variants, with one row for each trait."""
+    """Results for some variants, with one row for each trait.
+
+    Traits with the same samples have the same `frequency` and `observed`, which only the row `source[trait]` holds.
+    The system gives no memory to the rows that stay untouched.
+    """
 
     beta: FloatArray
     standard_error: FloatArray
     log_p: FloatArray
+    status: ByteArray
     frequency: FloatArray
     observed: IntArray
-    status: ByteArray
+    source: IntArray
 
     @staticmethod
-    def empty(shape: tuple[int, ...], status: int) -> "Piece":
-        beta, error, log_p, frequency = np.full((4, *shape), np.nan)
-        return Piece(beta, error, log_p, frequency, np.zeros(shape, np.int32), np.full(shape, status, np.uint8))
+    def empty(traits: int, variants: int) -> "Piece":
+        """`source` is −1 until a trait is tested."""
+        shape = (traits, variants)
+        beta, error, log_p, frequency = (np.zeros(shape) for _ in range(4))
+        return Piece(
+            beta, error, log_p, np.zeros(shape, np.uint8), frequency, np.zeros(shape, np.int32), np.full(traits, -1)
+        )
 
 
 class Tabulator:
@@ -57,29 +66,34 @@ class Tabulator:
         self._last_notes: tuple[ByteArray, pl.Series] | None = None
 
     def __call__(self, trait: int) -> TraitScan:
-        name, whole = self._traits[trait], Piece.empty((len(self._variants),), filters.SKIPPED)
-        for place, piece in zip(self._places, self._pieces, strict=True):
-            for target, source in zip(whole, piece, strict=True):
-                target[place] = source[trait]
+        name, size = self._traits[trait], len(self._variants)
+        beta, error, log_p, frequency = (np.full(size, np.nan) for _ in range(4))
+        statuses, observed = np.full(size, filters.SKIPPED, np.uint8), np.zeros(size, np.int32)
+        for place, piece in zip(self._places, map(Piece._make, self._pieces), strict=True):
+            if (source := piece.source[trait]) < 0:
+                statuses[place] = filters.NO_SEX
+                continue
+            beta[place], error[place], log_p[place], statuses[place] = (own[trait] for own in piece[:4])
+            frequency[place], observed[place] = piece.frequency[source], piece.observed[source]
         if len(self._traits) == 1:
             self._pieces.clear()
         numbers = {
-            "beta": whole.beta,
-            "standard_error": whole.standard_error,
-            "effect_allele_frequency": whole.frequency,
-            "p_value": p_values(whole.log_p),
-            "neg_log_10_p_value": 0.0 - whole.log_p / np.log(10),
-            "n": whole.observed,
+            "beta": beta,
+            "standard_error": error,
+            "effect_allele_frequency": frequency,
+            "p_value": p_values(log_p),
+            "neg_log_10_p_value": 0.0 - log_p / np.log(10),
+            "n": observed,
         }
-        columns = self._variants.to_dict() | {"note": self._notes(whole.status)}
+        columns = self._variants.to_dict() | {"note": self._notes(statuses)}
         columns |= {key: pl.Series(key, values, nan_to_null=True) for key, values in numbers.items()}
-        counts = np.bincount(whole.status, minlength=len(filters.NOTES))
+        counts = np.bincount(statuses, minlength=len(filters.NOTES))
         notes = tuple(
             Note("variants", f"{name}: variants not tested: {filters.NOTES[status]}.", int(counts[status]))
             for status in range(filters.FIRTH + 1, filters.SKIPPED)
             if counts[status]
         )
-        inflation = _inflation(numbers["p_value"][whole.status <= filters.FIRTH])
+        inflation = _inflation(numbers["p_value"][statuses <= filters.FIRTH])
         return TraitScan(name, pl.DataFrame([columns[key] for key in SCAN]), inflation, notes)
 
     def _notes(self, status: ByteArray) -> pl.Series:

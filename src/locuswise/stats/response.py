@@ -41,17 +41,18 @@ def stabilise(response: Response, design: FloatArray) -> Response:
     variances, and unequal variances look like outliers, so both checks are repeated.
     """
     basis = orthonormal_basis(design)
-    values, roots, normalised = response.values, np.ones(len(basis)), False
+    values, roots, weighted, normalised = response.values, np.ones(len(basis)), basis, False
     for _ in range(3):
-        roots = roots / _spread(residualise(values * roots, orthonormal_basis(basis * roots[:, None])), basis)
-        weighted = orthonormal_basis(basis * roots[:, None])
+        if np.any((spread := _spread(residualise(values * roots, weighted), basis)) != 1):
+            roots = roots / spread
+            weighted = orthonormal_basis(basis * roots[:, None])
         residual = residualise(values * roots, weighted)
         if _is_normal(residual):
             break
         if np.unique(values, return_counts=True)[1].max() > _HEAVY_TIES * len(values):
             # Tied samples' residuals differ only by the fit, which adjusting again would take out. Part them first.
             values, normalised = values.mean() + values.std() * _normal_scores(values - values.mean()), True
-            roots = np.ones(len(basis))
+            roots, weighted = np.ones(len(basis)), basis
             continue
         scores = residualise(_normal_scores(residual), weighted)
         scores *= np.linalg.norm(residual) / np.linalg.norm(scores)
