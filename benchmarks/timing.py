@@ -3,7 +3,9 @@
 import os
 import subprocess
 import sys
+import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,16 +31,22 @@ def measure(*command, repeats=1, cwd=None, before=lambda: None, **environment):
 
 
 def _once(command, cwd, environment):
-    start, heap = time.perf_counter(), 0
+    start, heaps, ended = time.perf_counter(), [0], threading.Event()
     process = subprocess.Popen(command, cwd=cwd, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-        status = Path(f"/proc/{process.pid}/status").read_text()
-        heap = max(heap, int((status.partition("RssAnon:")[2] or "0").split()[0]))
-        time.sleep(max(0.005, (time.perf_counter() - start) / 500))
-    _, failed, usage = ended
+
+    def watch():
+        """Seldom, as reading the status holds up the process's page faults."""
+        with suppress(OSError):
+            while not ended.wait(0.05):
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                heaps.append(int((status.partition("RssAnon:")[2] or "0").split()[0]))
+
+    threading.Thread(target=watch).start()
+    _, failed, usage = os.wait4(process.pid, 0)
+    ended.set()
     if failed:
         sys.exit(f"failed: {' '.join(command)}")
-    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, heap / 1000, usage.ru_maxrss / 1000)
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, max(heaps) / 1000, usage.ru_maxrss / 1000)
 
 
 def best(function, repeats=3):

@@ -38,7 +38,7 @@ class TableWriter:
     """Writes tab-separated text, with NA for nulls and NaN. It encodes once the text that successive tables share."""
 
     def __init__(self) -> None:
-        self._encoded: dict[str, tuple[pl.Series, list[_Text]]] = {}
+        self._encoded: dict[str, tuple[pl.Series, _Text]] = {}
 
     def write(self, frame: pl.DataFrame, path: PathLike) -> None:
         chunks = slices(len(frame), max(1, _CHUNK_CELLS // max(1, frame.width)))
@@ -49,7 +49,8 @@ class TableWriter:
                 for text, dtype in zip(is_text, frame.dtypes, strict=True)
             ]
         )
-        texts = [self._shared(column, chunks) for column, text in zip(frame, is_text, strict=True) if text]
+        labels = [column for column, text in zip(frame, is_text, strict=True) if text]
+        texts = map_blocks(lambda column: self._shared(column, chunks), labels)
         numbers = [column.to_numpy() for column, text in zip(frame, is_text, strict=True) if not text]
 
         def render(index: int) -> ByteArray:
@@ -74,17 +75,16 @@ class TableWriter:
         """How to get a column's chunks: from memory, unless the column is too large to hold twice."""
         if column.estimated_size() > _MOST_REMEMBERED_BYTES:
             return lambda index: _encode(column[chunks[index]])
-        known, parts = self._encoded.get(column.name, (None, []))
-        if (
-            known is None
-            or not chunks
-            or len(parts[0].bounds) != chunks[0].stop + 1
-            or not known.equals(column, check_dtypes=True)
-        ):
-            parts = map_blocks(lambda rows: _encode(column[rows]), chunks)
-            if parts:
-                self._encoded[column.name] = column.clone(), parts
-        return parts.__getitem__
+        known = self._encoded.get(column.name)
+        if known is None or not known[0].equals(column, check_dtypes=True):
+            known = self._encoded[column.name] = column.clone(), _encode(column)
+        data, bounds = known[1]
+
+        def part(index: int) -> _Text:
+            own = bounds[chunks[index].start : chunks[index].stop + 1]
+            return _Text(data[own[0] : own[-1]], own - own[0])
+
+        return part
 
 
 def write_table(frame: pl.DataFrame, path: PathLike) -> None:
