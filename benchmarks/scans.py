@@ -126,13 +126,6 @@ def mice(folder, data):
     compare("`lmm` on the mice, with kinship and PCs", cost.wall, "GEMMA", peer, cost.resident)
 
 
-def demo(folder):
-    with tempfile.TemporaryDirectory() as cache:
-        for which in ("First", "Second"):
-            cost = measure(*LOCUSWISE, "demo", "--out", folder / "demo", *THREADS, NUMBA_CACHE_DIR=cache)
-            row(f"{which} `demo`", f"{cost.wall:.1f} s", f"{cost.resident / 1000:.2f} GB", "", "", "")
-
-
 PARTS = {
     "structure": ("plink2", lambda folder, data: structure(folder)),
     "linear": ("plink2", lambda folder, data: scan(folder, "Linear scan, one trait", "one.tsv", 5)),
@@ -142,7 +135,6 @@ PARTS = {
     "cpc": (None, lambda folder, data: cpc(folder)),
     "wheat": (None, lambda folder, data: wheat(data)),
     "mice": ("gemma", mice),
-    "demo": (None, lambda folder, data: demo(folder)),
 }
 
 

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -74,8 +75,9 @@ def stream(function: Callable[[Any], Any], blocks: Sequence[Any]) -> Iterator[An
     with _explained():
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**62}):
             shared = client.submit(_Lazy, payload.getvalue(), pure=False)
-        for block in blocks:
-            pending.append(client.submit(_apply, shared, block, pure=False))
+        # Left to itself, the scheduler queues every block on the worker that holds the function.
+        for block, worker in zip(blocks, cycle(client.nthreads() or [None])):
+            pending.append(client.submit(_apply, shared, block, pure=False, workers=worker, allow_other_workers=True))
             if len(pending) > ahead:
                 yield pending.popleft().result()
         while pending:
