@@ -94,7 +94,7 @@ def _newton(cases: FloatArray, columns: FloatArray, predictor: FloatArray, firth
     q, n = columns.shape
     mean, weight, residual, move, work = np.empty(n), np.empty(n), np.empty(n), np.zeros(n), np.empty((q, n))
     estimate, step, decrement, best, gradient = 0.0, 0.0, 0.0, -1e300, np.empty(q)
-    for _ in range(500):
+    for _ in range(50_000):  # near separation, Firth's likelihood can have a plateau that takes thousands of steps
         objective = _dot(cases, predictor) - _log_partition(predictor, mean, weight)
         inverse = _inverse_root(columns, weight, work)
         for c in range(q if firth else 0):
