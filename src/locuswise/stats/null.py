@@ -59,11 +59,6 @@ class NullModel:
         """y'Py. A model that only approximates the whitening knows it better than its residual does."""
         return float(self.residual @ self.residual) if self.known_squares is None else self.known_squares
 
-    @property
-    def heritability(self) -> float:
-        """h in σ²(hK + (1 − h)I)."""
-        return self.ratio / (1 + self.ratio)
-
     def whiten(self, tile: FloatArray) -> FloatArray:
         """Whiten variants, one in each row, and project the design out. The precision is the tile's."""
         return residualise(self.whitening.apply(tile.T), self.basis).T

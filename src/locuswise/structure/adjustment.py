@@ -10,7 +10,7 @@ import numpy as np
 from locuswise import memory
 from locuswise.arrays import BoolArray, FloatArray, IntArray
 from locuswise.errors import InputError
-from locuswise.parallel import map_blocks, stream_job
+from locuswise.parallel import stream_job
 from locuswise.stats.linear import orthonormal_basis, residualise
 from locuswise.stats.logistic import fit_logistic
 from locuswise.stats.null import NullModel
@@ -165,14 +165,13 @@ class Adjustment:
             columns.append(self.structure.pcs(block if self.correction in ("loco", "lmm") else None))
         return np.column_stack([part[rows] for part in columns])
 
-    def map_blocks(self, function: Callable[[Block], Result], blocks: Sequence[Block], label: str) -> list[Result]:
-        """`parallel.map_blocks` for work that fits null models, with what the blocks share computed first."""
-        return map_blocks(function, blocks, label=label, footprint=self._prepare())
-
     def stream_job(
         self, function: Callable[[Task], Result], tasks: Sequence[Task], *, label: str, name: str | None = None
     ) -> Iterator[Result]:
-        """`parallel.stream_job` likewise. A `Block` does not keep its identity when pickled, so pass its index."""
+        """`parallel.stream_job` for work that fits null models, with what the blocks share computed first.
+
+        A `Block` does not keep its identity when pickled, so pass its index.
+        """
         name = name and f"{name} {self.correction} {self.structure.name}"
         return stream_job(function, tasks, name=name, label=label, footprint=self._prepare())
 
