@@ -31,5 +31,7 @@ class CommonNullTest:
             if null.kind == "binary":
                 results.append(logistic_effects(view, null, score, information, self._ploidy, share))
             else:
-                results.append(linear_effects(score, information, null.residual_squares, null.dof, share))
+                results.append(
+                    linear_effects(score, information, null.residual_squares, null.dof, share, null.inflation)
+                )
         return results

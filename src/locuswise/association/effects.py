@@ -38,15 +38,16 @@ def linear_effects(
     residual_squares: FloatArray | float,
     dof: int,
     share: FloatArray | float = 0.0,
+    inflation: float = 1.0,
 ) -> Effects:
     """The t-test of one more variable, after a null model with `dof` degrees of freedom.
 
     `share` is τ, if the null model's covariance holds τxx' of the tested variant itself. Taking that out leaves the
-    estimate and the residuals as they are, and lowers the variance by τ.
+    estimate and the residuals as they are, and lowers the variance by τ. `inflation` is the null model's.
     """
     beta = score / information
     left = np.maximum(residual_squares - beta * score, 1e-16 * np.abs(residual_squares) + 1e-300)
-    standard_error = np.sqrt(left / (dof - 1) * np.maximum(1 / information - share, 1e-16 / information))
+    standard_error = np.sqrt(left * (inflation / (dof - 1)) * np.maximum(1 / information - share, 1e-16 / information))
     return Effects(beta, standard_error, log_p_values(beta / standard_error, dof - 1), np.zeros(beta.shape, bool))
 
 
@@ -65,9 +66,9 @@ def logistic_effects(
     assert null.predictor is not None
     stretch = 1 / np.maximum(1 - share * information, 1e-6)  # Px grows so when x leaves the covariance
     score, information = score * stretch, information * stretch
-    standard_error = information**-0.5
-    z = np.abs(score) * standard_error
-    effects = Effects(score / information, standard_error, log_p_values(z), np.zeros(len(z), bool))
+    beta, standard_error = score / information, np.sqrt(null.inflation / information)
+    z = np.abs(beta) / standard_error
+    effects = Effects(beta, standard_error, log_p_values(z), np.zeros(len(z), bool))
     # The one-step error is about z²κ₃/2 + z³κ₄/6, and the largest move of any sample's log odds bounds those cumulants.
     mean, weight = mean_and_weight(null.predictor)
     move = z * standard_error * (np.maximum(matrix.moments.mean, ploidy - matrix.moments.mean) if ploidy else 1e9)
@@ -107,4 +108,5 @@ def full_fits(
         if fit is None or fit.standard_error > _SEPARATED:
             fit, firth[j] = fit_logistic(null.cases, design, offset=null.predictor, firth=True), not mixed
         fits[j] = fit.estimate / reach, fit.standard_error / reach
-    return Effects(fits[:, 0], fits[:, 1], null.directed_log_p(directions, score, information), firth)
+    log_p = null.directed_log_p(directions, score, information)
+    return Effects(fits[:, 0], fits[:, 1] * np.sqrt(null.inflation), log_p, firth)

@@ -10,6 +10,7 @@ from locuswise.matrix import Matrix
 from locuswise.parallel import map_blocks, slices
 from locuswise.stats.linear import residualise
 from locuswise.stats.null import NullModel
+from locuswise.stats.whitening import Tile
 
 _EXPLAINED = 1e-6  # a variant with less of its variance left than this is only rounding error
 _MIXED_TILE = 512
@@ -65,20 +66,12 @@ def _independent_scores(matrix: Matrix, nulls: dict[int, NullModel], out: Scores
         out.information[members] = out.total[members[0]] - np.einsum("ij,ij->i", along, along)
 
 
-def _mixed_scores(matrix: Matrix, tile: slice, nulls: dict[int, NullModel], out: Scores) -> None:
-    rotated: FloatArray = np.empty(0)
-    last = None
+def _mixed_scores(matrix: Matrix, part: slice, nulls: dict[int, NullModel], out: Scores) -> None:
+    dtype = np.result_type(*(null.whitening.rotation for null in nulls.values() if null.whitening.rotation is not None))
+    tile = Tile(matrix.centred(part, dtype))
     for i, null in nulls.items():
-        whitening = null.whitening
-        assert whitening.rotation is not None
-        dtype = whitening.rotation.dtype
-        if last != (id(whitening.rotation), id(whitening.before)):
-            last, rotated = (
-                (id(whitening.rotation), id(whitening.before)),
-                whitening.rotate(matrix.centred(tile, dtype).T).T,
-            )
-        whitened = rotated if whitening.after is None else rotated * whitening.after.astype(dtype)
-        out.total[i, tile] = np.einsum("ij,ij->i", whitened, whitened)
+        whitened = tile.whitened(null.whitening)
+        out.total[i, part] = np.einsum("ij,ij->i", whitened, whitened)
         left = residualise(whitened.T, null.basis).T
-        out.score[i, tile] = left @ null.residual.astype(dtype)
-        out.information[i, tile] = np.einsum("ij,ij->i", left, left)
+        out.score[i, part] = left @ null.residual.astype(dtype)
+        out.information[i, part] = np.einsum("ij,ij->i", left, left)

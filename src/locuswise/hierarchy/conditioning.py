@@ -25,6 +25,7 @@ class Evidence:
 
     `score` is X'y, `information` the diagonal of X'X (0 for a variant to ignore), and `gram_row(j)` its j-th row.
     `sum_squares` is y'y on `dof` degrees of freedom, or None where the variance is known to be 1: for a binary trait.
+    `inflation` divides every χ².
     """
 
     score: FloatArray
@@ -32,12 +33,14 @@ class Evidence:
     gram_row: Callable[[int], FloatArray]
     sum_squares: float | None
     dof: int
+    inflation: float = 1.0
 
     @classmethod
     def of(
         cls, null: NullModel, score: FloatArray, information: FloatArray, gram_row: Callable[[int], FloatArray]
     ) -> "Evidence":
-        return cls(score, information, gram_row, None if null.kind == "binary" else null.residual_squares, null.dof)
+        sum_squares = None if null.kind == "binary" else null.residual_squares
+        return cls(score, information, gram_row, sum_squares, null.dof, null.inflation)
 
     @cached_property
     def floor(self) -> FloatArray:
@@ -130,10 +133,10 @@ class Regression:
     def chi_square(self, gain: FloatArray) -> FloatArray:
         """The square of the t or z statistic of a variant that explains `gain`."""
         if self._sum_squares is None or self._evidence.sum_squares is None:
-            return gain
+            return gain / self._evidence.inflation
         # The floor keeps a perfect fit's rounding errors from passing for evidence.
         left: FloatArray = np.maximum(self._sum_squares - gain, EXPLAINED * self._evidence.sum_squares)
-        return gain * self.dof / left
+        return gain * (self.dof / self._evidence.inflation) / left
 
     def simes(self, group: IntArray, limit: float) -> float:
         """Simes' p-value for the group's variants: exact up to `limit`, and otherwise some value above that."""

@@ -99,7 +99,9 @@ class Model:
     ] = "auto"
     pcs: PcCount = PCS
     scale: Scale = SCALE
-    transform: Annotated[Literal["auto", "none"], "auto guards against skew and unequal variances."] = "auto"
+    transform: Annotated[
+        Literal["auto", "none"], "auto guards against skew, unequal variances and shared environments."
+    ] = "auto"
 
 
 @dataclass(frozen=True, kw_only=True)

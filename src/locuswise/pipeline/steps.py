@@ -115,7 +115,12 @@ def correct(folder: ResultFolder, study: Study, model: Model) -> Adjustment:
             for response in adjustment.responses
         ]
     folder.record["study"]["has_map"] = adjustment.has_map
-    folder.record["correction"] = {"name": adjustment.correction, "reason": adjustment.reason, "pcs": n_pcs}
+    folder.record["correction"] = {
+        "name": adjustment.correction,
+        "reason": adjustment.reason,
+        "pcs": n_pcs,
+        "relatives": adjustment.allows_for_relatives,
+    }
     folder.note(adjustment.notes)
     return adjustment
 

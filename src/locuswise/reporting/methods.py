@@ -126,6 +126,8 @@ def _model(record: dict[str, Any]) -> Iterator[str]:
     if correction := record.get("correction"):
         unit = "chromosome" if record.get("study", {}).get("has_map") else "variant"
         yield _correction(record)[1].format(pcs=counted(correction["pcs"], "principal component"), unit=unit)
+        if correction.get("relatives") and _correction(record) is _CORRECTIONS["lmm"]:
+            yield "The variance of each score was scaled to the residual resemblance of close relatives."
     traits = record.get("traits", [])
     if names := [trait["name"] for trait in traits if trait.get("rank_normalised")]:
         yield f"Residuals were rank-normalised and adjusted again for {listed(names)}."

@@ -28,6 +28,7 @@ class NullModel:
 
     `basis` spans the whitened design. `ratio` is τ, the variance of the random effect over that of the residual.
     `cases` and `predictor` (log odds, with the random effect) exist for a binary trait only.
+    `inflation` is a factor on the variance of every score, for what the model gets wrong about relatives.
     """
 
     whitening: Whitening
@@ -37,6 +38,7 @@ class NullModel:
     cases: FloatArray | None = field(default=None, repr=False)
     predictor: FloatArray | None = field(default=None, repr=False)
     known_squares: float | None = None
+    inflation: float = 1.0
 
     @classmethod
     def whitened(cls, values: FloatArray, design: FloatArray, whitening: Whitening, ratio: float = 0.0) -> Self:
@@ -59,6 +61,11 @@ class NullModel:
         """y'Py. A model that only approximates the whitening knows it better than its residual does."""
         return float(self.residual @ self.residual) if self.known_squares is None else self.known_squares
 
+    @property
+    def dispersion(self) -> float:
+        """σ², the residual variance."""
+        return 1.0 if self.kind == "binary" else self.residual_squares / self.dof
+
     def whiten(self, tile: FloatArray) -> FloatArray:
         """Whiten variants, one in each row, and project the design out. The precision is the tile's."""
         return residualise(self.whitening.apply(tile.T), self.basis).T
@@ -80,7 +87,7 @@ class NullModel:
     def directed_log_p(self, directions: FloatArray, scores: FloatArray, information: FloatArray) -> FloatArray:
         """`score_log_p`, where the `directions` are at hand."""
         assert self.predictor is not None
-        scores, information = scores.astype(np.float64), information.astype(np.float64)
+        scores, information = scores.astype(np.float64) / np.sqrt(self.inflation), information.astype(np.float64)
         statistics = scores / np.sqrt(information)
         log_p, far = log_p_values(statistics), np.abs(statistics) > SADDLEPOINT_FROM
         predictor = self.predictor.astype(np.float32)

@@ -41,6 +41,19 @@ class Whitening:
         return rows.T.astype(values.dtype, copy=False)
 
 
+class Tile:
+    """Vectors, one in each row, to be whitened for several traits. Those that share a rotation share its cost."""
+
+    def __init__(self, rows: FloatArray) -> None:
+        self._rows, self._rotated, self._last = rows, rows, Whitening()
+
+    def whitened(self, whitening: Whitening) -> FloatArray:
+        """Read-only, in the tile's precision."""
+        if whitening.rotation is not self._last.rotation or whitening.before is not self._last.before:
+            self._rotated, self._last = whitening.rotate(self._rows.T).T, whitening
+        return _scaled(self._rotated.T, whitening.after).T
+
+
 def _scaled(values: FloatArray, factors: FloatArray | None) -> FloatArray:
     return values if factors is None else (values.T * factors.astype(values.dtype)).T
 

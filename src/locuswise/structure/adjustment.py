@@ -98,6 +98,12 @@ class Adjustment:
         return self.structure.has_map
 
     @property
+    def allows_for_relatives(self) -> bool:
+        """Whether null models have an `inflation`. With no map the tested variants are the kinship's, and need none."""
+        guarded = self.transform == "auto" and self.study.genotypes.ploidy is not None
+        return guarded and self.correction == "lmm" and self.has_map
+
+    @property
     def blocks(self) -> tuple[Block, ...]:
         return self.structure.blocks
 

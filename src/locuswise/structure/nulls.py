@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from locuswise.stats.null import NullModel, Start, fit_null
 from locuswise.stats.response import Response, group_by_rows
 from locuswise.stats.whitening import Kinship
 from locuswise.structure.genome import Block
+from locuswise.structure.relatives import FactorOfModels, Relatives
 from locuswise.structure.streamed_grams import StreamedGrams
 from locuswise.structure.streamed_mixed import Setting, Solution, StreamedMixedModel, calibrated_null
 
@@ -56,15 +57,28 @@ class Nulls:
         return fit_null(response.values, design, kind=response.kind, weights=response.weights)
 
 
+def _relatives(adjustment: "Adjustment") -> Relatives | None:
+    return adjustment.structure.relatives if adjustment.allows_for_relatives else None
+
+
+class _Shared(NamedTuple):
+    """What the traits with the samples `rows` share on one block."""
+
+    block: Block | None
+    rows: IntArray
+    kinship: Kinship
+    factor: FactorOfModels | None
+
+
 class MixedNulls(Nulls):
     """The mixed model, by factorising the kinship."""
 
     def __init__(self, adjustment: "Adjustment") -> None:
         super().__init__(adjustment)
-        self._last_of_thread: dict[int, tuple[Block | None, IntArray, Kinship]] = {}
+        self._last_of_thread: dict[int, _Shared] = {}
 
     def prepare(self) -> float:
-        _ = self._starts
+        _ = self._starts, _relatives(self._adjustment)
         self._last_of_thread.clear()
         return 20 * len(self._adjustment.study.covariates) ** 2
 
@@ -72,10 +86,11 @@ class MixedNulls(Nulls):
         return self._fit_from(self._starts.get(response.name), response, design, block)
 
     def _fit_from(self, start: Start | None, response: Response, design: FloatArray, block: Block | None) -> NullModel:
-        kinship = self._kinship(response.rows, block)
-        return fit_null(
+        _, _, kinship, factor = self._shared(response.rows, block)
+        model = fit_null(
             response.values, design, kind=response.kind, weights=response.weights, kinship=kinship, start=start
         )
+        return replace(model, inflation=factor(model)) if factor else model
 
     @cached_property
     def _starts(self) -> dict[str, Start]:
@@ -86,18 +101,20 @@ class MixedNulls(Nulls):
             starts[response.name] = Start(model.ratio, model.predictor)
         return starts
 
-    def _kinship(self, rows: IntArray, block: Block | None) -> Kinship:
+    def _shared(self, rows: IntArray, block: Block | None) -> _Shared:
         """Each thread keeps its last, with its eigenvectors, as it goes through the traits of one block."""
         thread = threading.get_ident()
         last = self._last_of_thread.pop(thread, None)
-        if last is None or last[0] is not block or not np.array_equal(last[1], rows):
+        if last is None or last.block is not block or not np.array_equal(last.rows, rows):
             last, matrix = None, self._adjustment.structure.kinship(block)
             if len(rows) < len(matrix):
                 matrix = matrix.take(rows, axis=0).take(rows, axis=1)
             users = sum(r.kind == "quantitative" and np.array_equal(r.rows, rows) for r in self._adjustment.responses)
-            last = (block, rows, Kinship(matrix, shared=users >= _TRAITS_TO_SHARE_EIGENVECTORS))
+            kinship = Kinship(matrix, shared=users >= _TRAITS_TO_SHARE_EIGENVECTORS)
+            relatives = _relatives(self._adjustment) if block else None
+            last = _Shared(block, rows, kinship, FactorOfModels(relatives, rows) if relatives else None)
         self._last_of_thread[thread] = last
-        return last[2]
+        return last
 
 
 class StreamedMixedNulls(Nulls):
@@ -128,8 +145,8 @@ class StreamedMixedNulls(Nulls):
                 design = partial(adjustment.design, own.rows, block)
                 settings.append(Setting(own, design, structure.kinship_factors(block), columns))
             with stage(f"Mixed model of {response.name}") as advance:
-                solutions = StreamedMixedModel(grams, advance).fit(settings)
-            return [np.r_[ratio, calibration, fitted] for ratio, calibration, fitted in solutions]
+                solutions = StreamedMixedModel(grams, advance).fit(settings, _relatives(adjustment))
+            return [np.hstack(solution) for solution in solutions]
 
         saved = remembered(f"mixed model {structure.name} {response.name}", fit)
-        return {block: Solution(own[0], own[1], own[2:]) for block, own in zip(subsets, saved, strict=True)}
+        return {block: Solution(own[0], own[1], own[2], own[3:]) for block, own in zip(subsets, saved, strict=True)}

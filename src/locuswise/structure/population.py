@@ -16,6 +16,7 @@ from locuswise.structure.eigen import Spectrum
 from locuswise.structure.filters import TESTED, filter_variants
 from locuswise.structure.genome import Block, split_genome
 from locuswise.structure.grams import Grams
+from locuswise.structure.relatives import Relatives
 from locuswise.structure.stored_grams import StoredGrams
 from locuswise.structure.streamed_grams import StreamedGrams
 from locuswise.study import Study
@@ -55,7 +56,7 @@ class Structure:
         other = copy(self)
         other.n_pcs = n_pcs
         if n_pcs != self.n_pcs:
-            for name in ("spectrum", "downdate", "_eigenpairs", "_pcs_without"):
+            for name in ("spectrum", "downdate", "relatives", "_eigenpairs", "_pcs_without"):
                 vars(other).pop(name, None)
         return other
 
@@ -96,6 +97,11 @@ class Structure:
         if len(pairs.values) < n:
             pairs = Spectrum(*remembered(f"downdate {self.name}", lambda: self.grams.leading(self.n_pcs + 1, count)))
         return Downdate(self.grams, pairs, min(count, len(pairs.values)), self.n_pcs)
+
+    @cached_property
+    def relatives(self) -> Relatives:
+        """The close pairs of samples."""
+        return Relatives.find(self._study.genotypes.matrix, np.flatnonzero(self.used), self.pcs())
 
     def pcs(self, without: Block | None = None) -> FloatArray:
         """Orthonormal columns, one row for each sample of the study."""

@@ -6,6 +6,8 @@ constant times what it would be with no random effect, and that constant is meas
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +22,7 @@ from locuswise.stats.logistic import fit_logistic, mean_and_weight
 from locuswise.stats.null import RATIO_BOUNDS, NullModel, working_response
 from locuswise.stats.response import Response
 from locuswise.stats.whitening import Whitening
+from locuswise.structure.relatives import Relatives, random_signs, variance_factor
 from locuswise.structure.streamed_grams import StreamedGrams
 
 _PROBES = 11
@@ -40,10 +43,13 @@ class Setting(NamedTuple):
 
 
 class Solution(NamedTuple):
-    """A setting's fit: τ, x'Px over its value with no random effect, and Py or, for a binary trait, the predictor."""
+    """A setting's fit: τ, x'Px over its value with no random effect, the null model's `inflation`, and Py or, for a
+    binary trait, the predictor.
+    """
 
     ratio: float
     calibration: float
+    inflation: float
     fitted: FloatArray
 
 
@@ -79,7 +85,7 @@ class StreamedMixedModel:
     def __init__(self, grams: StreamedGrams, advance: Advance) -> None:
         self._grams, self._advance, self._n = grams, advance, grams.matrix.shape[0]
 
-    def fit(self, settings: Sequence[Setting]) -> list[Solution]:
+    def fit(self, settings: Sequence[Setting], relatives: Relatives | None) -> list[Solution]:
         """The first setting leaves nothing out, and gives τ for all."""
         whole = settings[0]
         if whole.response.kind == "binary":
@@ -93,7 +99,9 @@ class StreamedMixedModel:
             solved = self._solve(systems, ratio, [system.values for system in systems], _SOLVED)
             fitted = [system.roots * own for system, own in zip(systems, solved, strict=True)]
         calibrations = self._calibrate(settings, systems, ratio)
-        return [Solution(ratio, *pair) for pair in zip(calibrations, fitted, strict=True)]
+        inflation = self._inflation(relatives, settings, systems, ratio, fitted) if relatives else 1.0
+        inflations = [1.0] + [inflation] * (len(settings) - 1)
+        return [Solution(ratio, *own) for own in zip(calibrations, inflations, fitted, strict=True)]
 
     def _quasi_likelihood(
         self, settings: Sequence[Setting], predictors: list[FloatArray], ratio: float | None
@@ -165,6 +173,32 @@ class StreamedMixedModel:
                 calibrations[members] = min(np.mean(own) + 7.5 * np.var(own) / np.mean(own), 1)
         return list(calibrations)
 
+    def _inflation(
+        self,
+        relatives: Relatives,
+        settings: Sequence[Setting],
+        systems: Sequence[_System],
+        ratio: float,
+        fitted: Sequence[FloatArray],
+    ) -> float:
+        """One `variance_factor` for all blocks, from the autosomes, which take turns with the random vectors."""
+        response = settings[0].response
+        autosomes = [i for i, setting in enumerate(settings) if not setting.factors.all()] or [0]
+        signs = random_signs(len(response.rows))
+        turns = list(islice(cycle(autosomes), len(signs)))
+        if response.kind == "binary":
+            pulled = np.array([response.values - mean_and_weight(fitted[i])[0] for i in turns])
+        else:
+            dof, centred = len(response.rows) - systems[0].basis.shape[1], response.values - response.values.mean()
+            pulled = np.array([fitted[i] * np.sqrt(dof / (fitted[i] @ centred)) for i in turns])
+        right = [residualise(z * systems[i].roots, systems[i].basis) for z, i in zip(signs, turns, strict=True)]
+        solved = self._solve([systems[i] for i in turns], ratio, right, _ROUGHLY_SOLVED)
+        images = np.array([own * systems[i].roots for own, i in zip(solved, turns, strict=True)])
+        times = partial(relatives.times, response.rows)
+        pairs = (pulled, times(pulled)), (images, times(signs)), (images, signs)
+        observed, expected, independent = (float(np.vdot(*pair)) for pair in pairs)
+        return variance_factor(observed, expected, independent, response.kind)
+
     def _solve(
         self, systems: Sequence[_System], ratio: float, right: Sequence[FloatArray], tolerance: float
     ) -> list[FloatArray]:
@@ -199,7 +233,7 @@ def calibrated_null(response: Response, design: FloatArray, solution: Solution) 
 
     `design` may hold more than the fit had, such as variants to condition on.
     """
-    ratio, calibration, fitted = solution
+    ratio, calibration, inflation, fitted = solution
     solved: FloatArray
     if response.kind == "binary":
         predictor = fit_logistic(response.values, orthonormal_basis(design), offset=fitted).predictor
@@ -207,7 +241,7 @@ def calibrated_null(response: Response, design: FloatArray, solution: Solution) 
         roots, solved = np.sqrt(calibration * weight), response.values - mean
     else:
         roots, solved = np.sqrt(calibration) * _roots(response), fitted
-    model = NullModel.whitened(solved / roots**2, design, Whitening(roots), ratio)
+    model = replace(NullModel.whitened(solved / roots**2, design, Whitening(roots), ratio), inflation=inflation)
     if response.kind == "binary":
         return replace(model, cases=response.values, predictor=predictor)
     explained = np.sum((solved / roots) ** 2) - model.residual_squares
