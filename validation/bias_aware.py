@@ -11,7 +11,7 @@ from calibration import Cell, report
 from scipy.stats import zscore
 
 import locuswise as lw
-from locuswise.association.bias_aware import bias_aware_columns
+from locuswise.association.bias_aware import BiasAware
 from locuswise.io import as_study
 from locuswise.simulation import simulate_design
 from locuswise.structure import adjust
@@ -31,7 +31,7 @@ def rejections(X, n_causal, rng):
         for effect in (0, 1):
             own = adjustment.with_traits([Trait("y", effect * X[:, 0] + others + noise, "quantitative")])
             for i, (size, form) in enumerate([(0, "paper"), (bound, "paper"), (bound, "sharp")]):
-                table, _ = bias_aware_columns(own, own.responses[0], size, form, 1.0, 0.05, columns=np.array([0]))
+                table, _ = BiasAware("cpc", size, form, 1.0).columns(own, own.responses[0], np.array([0]))
                 rejected[effect, i] += table["bias_aware_p_value"][0] < 0.05
     return rejected / RUNS
 

@@ -6,8 +6,7 @@ Usage: python validation/precision.py. The reference is double precision through
 import numpy as np
 from calibration import markdown
 
-from locuswise.association import estimate_paths
-from locuswise.association.scanning import scan_traits
+from locuswise.association import estimate_paths, scan_adjusted
 from locuswise.io import as_study
 from locuswise.simulation import simulate_genome, simulate_trait
 from locuswise.structure import adjust, downdate, eigen, stored_grams
@@ -23,8 +22,8 @@ def main():
     study = as_study(genome.genotypes, y)
 
     quick = adjust(study, correction="psc")
-    psc = statistics(next(scan_traits(quick)).table)
-    cpc = statistics(next(scan_traits(quick.as_cpc(10))).table)
+    psc = statistics(next(scan_adjusted(quick)).table)
+    cpc = statistics(next(scan_adjusted(quick.as_cpc(10))).table)
     # Exact CPC is slow, so it takes the variants that CPC moves most, and as many at random.
     moved = np.argsort(-np.nan_to_num(np.abs(cpc - psc)[:, 0] / psc[:, 1]))
     chosen = np.r_[moved[:2000], np.random.default_rng(0).choice(moved[2000:], 2000, replace=False)]
@@ -32,7 +31,7 @@ def main():
     stored_grams._DOUBLE_PRECISION_WORK, downdate._EXACT_UP_TO, eigen._BLOCKS_BEFORE_RESTART = np.inf, 4700, 4700
     exact = adjust(study, correction="psc")
     paths = estimate_paths(exact.as_cpc(10), exact.responses[0], chosen).filter(correction="cpc", n_pcs=10)
-    pairs = {"psc": (psc, statistics(next(scan_traits(exact)).table)), "cpc": (cpc[chosen], statistics(paths))}
+    pairs = {"psc": (psc, statistics(next(scan_adjusted(exact)).table)), "cpc": (cpc[chosen], statistics(paths))}
     rows = [
         (f"`{name}`", f"{len(b):,}", f"{np.nanmax(np.abs(a - b) / b[:, 1:]):.4f}") for name, (a, b) in pairs.items()
     ]

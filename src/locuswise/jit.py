@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
@@ -34,3 +34,15 @@ def kernel(function: Function) -> Function:
     with suppress(RuntimeError):  # neither the install nor the home folder is writable, so each run compiles
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
+
+
+def leaf_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so counts no references: on small problems that is a third of the time."""
+    compiled = kernel(function)
+    cast(Any, compiled).targetoptions["_nrt"] = False
+    return compiled
+
+
+def inline_kernel(function: Function) -> Function:
+    """A function of numbers that becomes a part of the kernel that calls it, whose loop can then vectorise."""
+    return cast(Function, numba.njit(forceinline=True, fastmath=_FAST_MATH, error_model="numpy")(function))

@@ -4,10 +4,11 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import lru_cache, partial
+from threading import get_ident
 from typing import Any, TypeVar, cast
 
 from threadpoolctl import ThreadpoolController
@@ -21,6 +22,7 @@ Block = TypeVar("Block")
 Result = TypeVar("Result")
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
+_open_pools: dict[tuple[int, int, int], ThreadPoolExecutor] = {}
 
 
 def _blas() -> ThreadpoolController:
@@ -139,10 +141,8 @@ def _enter(threads: int, memory: float) -> None:
 
 
 def _threaded(function: Callable[[Block], Result], blocks: Sequence[Block], workers: int) -> Iterator[Result]:
-    share = thread_count() // workers
-    pool = ThreadPoolExecutor(workers, initializer=_enter, initargs=(share, budget()))
     pending: deque[Future[Result]] = deque()
-    with _blas().limit(limits=share):
+    with _pool(workers) as pool:
         try:
             for block in blocks:
                 pending.append(pool.submit(function, block))
@@ -151,4 +151,19 @@ def _threaded(function: Callable[[Block], Result], blocks: Sequence[Block], work
             while pending:
                 yield pending.popleft().result()
         finally:
-            pool.shutdown(cancel_futures=True)
+            wait([future for future in pending if not future.cancel()])
+
+
+@contextmanager
+def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
+    """Whoever maps over the results of a stream while it runs shares its threads, and so keeps to their number."""
+    share = thread_count() // workers
+    if (key := (get_ident(), workers, share)) in _open_pools:
+        yield _open_pools[key]
+        return
+    pool = _open_pools[key] = ThreadPoolExecutor(workers, initializer=_enter, initargs=(share, budget()))
+    try:
+        with _blas().limit(limits=share), pool:
+            yield pool
+    finally:
+        del _open_pools[key]

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from locuswise.io import TableWriter, file_stems, read_result, write_table
+from locuswise.io import file_stems, read_result, write_table
 
 
 def test_numbers_are_written_as_printf_writes_nine_digits(tmp_path):
@@ -46,12 +46,11 @@ def test_any_text_reads_back(tmp_path_factory, texts):
     assert_frame_equal(read_result(path), frame)
 
 
-def test_a_writer_reuses_text_only_where_it_is_the_same(tmp_path):
-    writer, names = TableWriter(), [f"v{at}" for at in range(100_000)]
-    for variants, extra in [(names, {}), (names, {}), (names, {"n": 1}), ([*names[:-1], "last"], {}), (names[:3], {})]:
-        frame = pl.DataFrame({"variant": variants, "beta": 0.5, **extra})
-        writer.write(frame, tmp_path / "t.tsv")
-        assert_frame_equal(read_result(tmp_path / "t.tsv"), frame, check_dtypes=False)
+def test_rows_can_be_appended(tmp_path):
+    frame = pl.DataFrame({"variant": [f"v{at}" for at in range(100_000)], "beta": 0.5})
+    write_table(frame[:70_000], tmp_path / "t.tsv")
+    write_table(frame[70_000:], tmp_path / "t.tsv", append=True)
+    assert_frame_equal(read_result(tmp_path / "t.tsv"), frame)
 
 
 def test_file_names_are_safe_and_distinct():

@@ -1,20 +1,23 @@
 """The scan and its relatives, for data in memory."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import polars as pl
 
-from locuswise.association.bias_aware import BoundKind, bias_aware_columns, check_bias_options
+from locuswise.association.bias_aware import BiasAware, BoundKind
 from locuswise.association.comparison import correction_differences, estimate_paths
 from locuswise.association.noise import NoiseMethod, estimate_noise
-from locuswise.association.scanning import scan_traits
-from locuswise.association.tables import TraitScan
+from locuswise.association.scanning import scan_stretches, trait_batches
+from locuswise.association.stretches import Stretch, Tests
+from locuswise.association.tables import TraitScan, count_statuses, genomic_inflation, scan_table, untested
 from locuswise.display import Tables
 from locuswise.errors import InputError
 from locuswise.io import as_study
-from locuswise.parallel import using_threads
+from locuswise.parallel import stream_blocks, using_threads
+from locuswise.stats.response import Response
 from locuswise.structure import Adjustment, Correction, Scale, Transform, adjust
 from locuswise.study import MAX_MISSING, Note
 
@@ -63,44 +66,28 @@ def scan(
     on their labels, and NaN in a trait drops that sample from it. With `correction="cpc"`, `bias_bound` adds a test
     and an interval of level `alpha` that allow for bias; `noise` names the estimate of σ for them, or is σ itself.
     """
+    bias = None if bias_bound is None else BiasAware(correction, bias_bound, bias_form, noise, alpha)
     with using_threads(threads):
         study = as_study(genotypes, y, covariates=covariates, trait_type=trait_type, maf=maf, max_missing=max_missing)
         adjustment = adjust(study, correction=correction, n_pcs=n_pcs, scale=scale, transform=transform)
-        scans = list(scan_adjusted(adjustment, bias_bound=bias_bound, bias_form=bias_form, noise=noise, alpha=alpha))
+        scans = list(scan_adjusted(adjustment, bias))
     notes = (*study.notes, *adjustment.notes, *(note for one in scans for note in one.notes))
     return ScanResult({one.trait: one for one in scans}, adjustment.correction, adjustment.reason, notes)
 
 
-def scan_adjusted(
-    adjustment: Adjustment,
-    *,
-    bias_bound: float | None = None,
-    bias_form: BoundKind = "sharp",
-    noise: NoiseMethod | float = "scaled-lasso",
-    alpha: float = 0.05,
-    each: Callable[[TraitScan], object] = lambda scan: None,
-) -> Iterator[TraitScan]:
-    """`scan` for a prepared study. It yields one trait at a time, so that each can be let go.
+def scan_adjusted(adjustment: Adjustment, bias: BiasAware | None = None) -> Iterator[TraitScan]:
+    """`scan` for a prepared study. It yields one trait at a time, so that each can be let go."""
+    variants = adjustment.study.genotypes.variants
 
-    `each` sees every scan first, on any of several threads, which suits writing them.
-    """
-    if bias_bound is not None:
-        check_bias_options(adjustment.correction, bias_bound, bias_form, noise, alpha)
-    responses = {response.name: response for response in adjustment.responses}
+    def tabulate(stretches: list[Stretch], responses: Sequence[Response], trait: int) -> TraitScan:
+        name, tests = responses[trait].name, Tests.joined(stretch.tests(trait) for stretch in stretches)
+        more, notes = bias.columns(adjustment, responses[trait]) if bias else ({}, ())
+        notes = untested(name, count_statuses(tests.status)) + notes
+        return TraitScan(name, scan_table(variants, tests, more), genomic_inflation(tests.log_p), notes)
 
-    def finish(found: TraitScan) -> TraitScan:
-        response = responses[found.trait]
-        if bias_bound is not None and response.kind == "binary":
-            note = Note("model", f"{response.name} is binary, and the bias-aware test is for quantitative traits.")
-            found = replace(found, notes=(*found.notes, note))
-        elif bias_bound is not None:
-            columns, sigma = bias_aware_columns(adjustment, response, bias_bound, bias_form, noise, alpha)
-            note = Note("model", f"{response.name}: the bias-aware test took the noise's σ as {sigma:.4g}.")
-            found = replace(found, table=found.table.hstack(columns), notes=(*found.notes, note))
-        each(found)
-        return found
-
-    return scan_traits(adjustment, finish)
+    for responses in trait_batches(adjustment):
+        work = partial(tabulate, list(scan_stretches(adjustment, responses)), responses)
+        yield from stream_blocks(work, range(len(responses)), footprint=400 * len(variants))
 
 
 def compare_corrections(

@@ -4,10 +4,11 @@ Mai & Alquier, Remark 1 and section 3.2. With X₋₁ = UΣV' and γ = ΣV'β₋
 is at most B·max_j |(Px)'u_j| for the user's B ≥ Σ_{j>k} |γ_j|. The paper bounds that maximum by ‖x‖.
 """
 
+from dataclasses import InitVar, dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
-import polars as pl
 
 from locuswise.arrays import FloatArray, IntArray
 from locuswise.association.cpc import CpcTile, map_cpc_tiles
@@ -16,55 +17,58 @@ from locuswise.errors import InputError
 from locuswise.stats.response import Response
 from locuswise.stats.tails import log_p_values, p_values
 from locuswise.structure import Adjustment
+from locuswise.study import Note
 
 BoundKind = Literal["sharp", "paper"]
 
 
-def bias_aware_columns(
-    adjustment: Adjustment,
-    response: Response,
-    bound: float,
-    kind: BoundKind,
-    noise: NoiseMethod | float,
-    alpha: float,
-    *,
-    columns: IntArray | None = None,
-) -> tuple[pl.DataFrame, float]:
-    """For each variant, or for `columns`: the largest bias, and a p-value and interval that allow for it. Also σ."""
-    from scipy.special import stdtrit
+@dataclass(frozen=True)
+class BiasAware:
+    """The test's options. `noise` names the estimate of σ, or is σ itself."""
 
-    known = not isinstance(noise, str)
-    sigma = estimate_noise(adjustment, response, noise) if isinstance(noise, str) else noise
-    dof = np.inf if known else len(response.rows) - 1
-    score, information, reach = map_cpc_tiles(adjustment, response, lambda tile: _terms(tile, kind), (3,), columns).T
-    beta, bias, error = score / information, bound * reach / information, sigma / np.sqrt(information)
-    margin = bias + stdtrit(dof, 1 - alpha / 2) * error
-    found = {
-        "max_bias": bias,
-        "bias_aware_p_value": p_values(log_p_values(np.maximum(np.abs(beta) - bias, 0) / error, dof)),
-        "bias_aware_ci_low": beta - margin,
-        "bias_aware_ci_high": beta + margin,
-    }
-    return pl.DataFrame(found, nan_to_null=True), sigma
+    correction: InitVar[str]
+    bound: float
+    form: BoundKind = "sharp"
+    noise: NoiseMethod | float = "scaled-lasso"
+    alpha: float = 0.05
+
+    def __post_init__(self, correction: str) -> None:
+        if correction != "cpc":
+            raise InputError("--bias-bound is for CPC. Add --correction cpc.")
+        if not 0 <= self.bound < np.inf:
+            raise InputError(f"--bias-bound must be a number from 0 up, not {self.bound}.")
+        if self.form not in ("sharp", "paper"):
+            raise InputError(f"--bias-form must be sharp or paper, not {self.form!r}.")
+        if not isinstance(self.noise, str) and not 0 < self.noise < np.inf:
+            raise InputError(f"the noise's standard deviation must be above 0, not {self.noise}.")
+        if not 0 < self.alpha < 1:
+            raise InputError(f"--alpha must lie between 0 and 1, not {self.alpha}.")
+
+    def columns(
+        self, adjustment: Adjustment, response: Response, variants: IntArray | None = None
+    ) -> tuple[dict[str, FloatArray], tuple[Note, ...]]:
+        """For all or some variants: the largest bias, and a p-value and interval that allow for it. Also a note."""
+        from scipy.special import stdtrit
+
+        if response.kind == "binary":
+            return {}, (
+                Note("model", f"{response.name} is binary, and the bias-aware test is for quantitative traits."),
+            )
+        sigma = estimate_noise(adjustment, response, self.noise) if isinstance(self.noise, str) else self.noise
+        dof = len(response.rows) - 1 if isinstance(self.noise, str) else np.inf
+        score, information, reach = map_cpc_tiles(adjustment, response, partial(_terms, self.form), (3,), variants).T
+        beta, bias, error = score / information, self.bound * reach / information, sigma / np.sqrt(information)
+        margin = bias + stdtrit(dof, 1 - self.alpha / 2) * error
+        columns = {
+            "max_bias": bias,
+            "bias_aware_p_value": p_values(log_p_values(np.maximum(np.abs(beta) - bias, 0) / error, dof)),
+            "bias_aware_ci_low": beta - margin,
+            "bias_aware_ci_high": beta + margin,
+        }
+        return columns, (Note("model", f"{response.name}: the bias-aware test took the noise's σ as {sigma:.4g}."),)
 
 
-def check_bias_options(
-    correction: str, bound: float, kind: BoundKind, noise: NoiseMethod | float, alpha: float
-) -> None:
-    """Refuse before any work is done."""
-    if correction != "cpc":
-        raise InputError("--bias-bound is for CPC; add --correction cpc.")
-    if not 0 <= bound < np.inf:
-        raise InputError(f"--bias-bound must be a number from 0 up, not {bound}.")
-    if kind not in ("sharp", "paper"):
-        raise InputError(f"--bias-form must be sharp or paper, not {kind!r}.")
-    if not isinstance(noise, str) and not 0 < noise < np.inf:
-        raise InputError(f"the noise's standard deviation must be above 0, not {noise}.")
-    if not 0 < alpha < 1:
-        raise InputError(f"--alpha must lie between 0 and 1, not {alpha}.")
-
-
-def _terms(tile: CpcTile, kind: BoundKind) -> FloatArray:
+def _terms(kind: BoundKind, tile: CpcTile) -> FloatArray:
     """For each variant: its score, its information, and the bound on max_j |(Px)'u_j|."""
     nested = tile.regression.nested(tile.products, tile.pcs)
     score, information = nested.score[:, -1], nested.information[:, -1]

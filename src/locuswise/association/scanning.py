@@ -11,10 +11,10 @@ from locuswise.arrays import BoolArray, FloatArray, IntArray
 from locuswise.association.common_null import CommonNullTest
 from locuswise.association.cpc import CpcTest
 from locuswise.association.effects import Effects
-from locuswise.association.tables import Piece, Tabulator, TraitScan
+from locuswise.association.stretches import ROWS, Piece, Stretch, in_input_order
 from locuswise.matrix import Matrix
 from locuswise.memory import allowance
-from locuswise.parallel import map_blocks, slices, stream_blocks, thread_count
+from locuswise.parallel import map_blocks, slices, thread_count
 from locuswise.stats.response import Response, group_by_rows
 from locuswise.structure import Adjustment, Block, filters
 from locuswise.structure.sex import MALE
@@ -23,7 +23,6 @@ VariantTest = Callable[[IntArray, Matrix, BoolArray], list[Effects]]
 
 _BYTES_PER_RESULT = 37
 _MOST_RESULT_BYTES = 1.5e9
-_CHUNK = 16384  # variants that every trait is tested on before the next are read
 
 
 class _Group(NamedTuple):
@@ -34,27 +33,19 @@ class _Group(NamedTuple):
     test: VariantTest
 
 
-def scan_traits(
-    adjustment: Adjustment, finish: Callable[[TraitScan], TraitScan] = lambda scan: scan
-) -> Iterator[TraitScan]:
-    """Yield each trait's scan, after `finish`, which runs on our threads. Traits that fit in memory share a pass."""
-    variants = adjustment.study.genotypes.variants
-    if len(adjustment.responses) > 1:  # or every filter of every table does it again
-        variants = variants.rechunk()
-    per_pass = allowance(0.4, _MOST_RESULT_BYTES) / (_BYTES_PER_RESULT * len(variants))
-    for batch in slices(len(adjustment.responses), max(1, int(per_pass))):
-        scanner = _Scanner(adjustment, adjustment.responses[batch])
-        name = f"scan {[response.name for response in scanner.responses]}"
-        pieces = list(adjustment.stream_job(scanner, scanner.tasks, label="Scan", name=name))
-        places = [scanner.blocks[block].columns[part] for block, part in scanner.tasks]
-        tabulator = Tabulator(variants, places, pieces, [response.name for response in scanner.responses])
-        del pieces
-        work = partial(_finished, finish, tabulator)
-        yield from stream_blocks(work, range(len(scanner.responses)), footprint=400 * len(variants))
+def trait_batches(adjustment: Adjustment, more_bytes: int = 0) -> list[Sequence[Response]]:
+    """The traits that can share a pass, if each result were held, with `more_bytes` besides."""
+    each = (_BYTES_PER_RESULT + more_bytes) * adjustment.study.genotypes.matrix.shape[1]
+    size = max(1, int(allowance(0.4, _MOST_RESULT_BYTES) / each))
+    return [adjustment.responses[batch] for batch in slices(len(adjustment.responses), size)]
 
 
-def _finished(finish: Callable[[TraitScan], TraitScan], tabulator: Tabulator, trait: int) -> TraitScan:
-    return finish(tabulator(trait))
+def scan_stretches(adjustment: Adjustment, responses: Sequence[Response]) -> Iterator[Stretch]:
+    """The results of some traits, in the input's order, while the pass goes on."""
+    scanner, name = _Scanner(adjustment, responses), f"scan {[response.name for response in responses]}"
+    pieces = map(Piece._make, adjustment.stream_job(scanner, scanner.tasks, label="Scan", name=name))
+    columns = [scanner.blocks[block].columns[part] for block, part in scanner.tasks]
+    return in_input_order(columns, pieces, adjustment.study.genotypes.matrix.shape[1])
 
 
 class _Scanner:
@@ -67,7 +58,8 @@ class _Scanner:
         # A mixed model holds n × n matrices, so only one group's are alive at a time.
         self._one_by_one = adjustment.correction == "lmm" and not adjustment.structure.streamed
         sizes = [len(block.columns) for block in self.blocks]
-        self.tasks = [(i, part) for i, size in enumerate(sizes) for part in slices(size, size if whole else _CHUNK)]
+        self.tasks = [(i, part) for i, size in enumerate(sizes) for part in slices(size, size if whole else ROWS)]
+        self.tasks.sort(key=lambda task: self.blocks[task[0]].columns[task[1].start])
         self._shared = {} if whole else {i: list(self._groups(block)) for i, block in enumerate(self.blocks)}
 
     def __call__(self, task: tuple[int, slice]) -> list[NDArray[Any]]:
@@ -75,7 +67,7 @@ class _Scanner:
         columns = block.columns[task[1]]
         piece = Piece.empty(len(self.responses), len(columns))
         groups = self._shared[task[0]] if self._shared else self._groups(block)
-        chunks = slices(len(columns), min(_CHUNK, max(512, -(-len(columns) // thread_count()))))
+        chunks = slices(len(columns), min(ROWS, max(512, -(-len(columns) // thread_count()))))
         for group in groups:
             piece.source[group.traits] = group.traits[0]
             map_blocks(partial(self._test, block, group, columns, piece), chunks)

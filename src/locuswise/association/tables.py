@@ -1,14 +1,14 @@
-"""From the pieces of a pass over the genotypes to each trait's table."""
+"""A scan's results as rows of a table, and summed up."""
 
+import math
 from dataclasses import dataclass, field
 from statistics import NormalDist
-from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from locuswise.arrays import ByteArray, FloatArray, IntArray
+from locuswise.association.stretches import Tests
 from locuswise.columns import SCAN
 from locuswise.display import Tables
 from locuswise.stats.tails import p_values
@@ -26,94 +26,56 @@ class TraitScan(Tables):
     notes: tuple[Note, ...]
 
 
-class Piece(NamedTuple):
-    """Results for some variants, with one row for each trait.
-
-    Traits with the same samples have the same `frequency` and `observed`, which only the row `source[trait]` holds.
-    The system gives no memory to the rows that stay untouched.
-    """
-
-    beta: FloatArray
-    standard_error: FloatArray
-    log_p: FloatArray
-    status: ByteArray
-    frequency: FloatArray
-    observed: IntArray
-    source: IntArray
-
-    @staticmethod
-    def empty(traits: int, variants: int) -> "Piece":
-        """`source` is −1 until a trait is tested."""
-        shape = (traits, variants)
-        beta, error, log_p, frequency = (np.zeros(shape) for _ in range(4))
-        return Piece(
-            beta, error, log_p, np.zeros(shape, np.uint8), frequency, np.zeros(shape, np.int32), np.full(traits, -1)
-        )
+def statistics(tests: Tests) -> dict[str, FloatArray]:
+    """The columns that no two traits share."""
+    return {
+        "beta": tests.beta,
+        "standard_error": tests.standard_error,
+        "p_value": p_values(tests.log_p),
+        "neg_log_10_p_value": strength(tests.log_p),
+    }
 
 
-class Tabulator:
-    """Makes the table of one trait at a time. `pieces` are `Piece`s of the input's columns `places`."""
-
-    def __init__(
-        self, variants: pl.DataFrame, places: list[IntArray], pieces: list[list[NDArray[Any]]], traits: list[str]
-    ) -> None:
-        self._variants, self._places, self._pieces, self._traits = (
-            variants,
-            list(map(_as_slice, places)),
-            pieces,
-            traits,
-        )
-        self._last_notes: tuple[ByteArray, pl.Series] | None = None
-
-    def __call__(self, trait: int) -> TraitScan:
-        name, size = self._traits[trait], len(self._variants)
-        beta, error, log_p, frequency = (np.full(size, np.nan) for _ in range(4))
-        statuses, observed = np.full(size, filters.SKIPPED, np.uint8), np.zeros(size, np.int32)
-        for place, piece in zip(self._places, map(Piece._make, self._pieces), strict=True):
-            if (source := piece.source[trait]) < 0:
-                statuses[place] = filters.NO_SEX
-                continue
-            beta[place], error[place], log_p[place], statuses[place] = (own[trait] for own in piece[:4])
-            frequency[place], observed[place] = piece.frequency[source], piece.observed[source]
-        if len(self._traits) == 1:
-            self._pieces.clear()
-        numbers = {
-            "beta": beta,
-            "standard_error": error,
-            "effect_allele_frequency": frequency,
-            "p_value": p_values(log_p),
-            "neg_log_10_p_value": 0.0 - log_p / np.log(10),
-            "n": observed,
-        }
-        columns = self._variants.to_dict() | {"note": self._notes(statuses)}
-        columns |= {key: pl.Series(key, values, nan_to_null=True) for key, values in numbers.items()}
-        counts = np.bincount(statuses, minlength=len(filters.NOTES))
-        notes = tuple(
-            Note("variants", f"{name}: variants not tested: {filters.NOTES[status]}.", int(counts[status]))
-            for status in range(filters.FIRTH + 1, filters.SKIPPED)
-            if counts[status]
-        )
-        inflation = _inflation(numbers["p_value"][statuses <= filters.FIRTH])
-        return TraitScan(name, pl.DataFrame([columns[key] for key in SCAN]), inflation, notes)
-
-    def _notes(self, status: ByteArray) -> pl.Series:
-        """The reader's note, or else the scan's. Traits with the same samples mostly have the same ones."""
-        last = self._last_notes
-        if last is None or not np.array_equal(last[0], status):
-            reasons = pl.Series(filters.NOTES).gather(status.astype(np.uint32))
-            last = self._last_notes = status, self._variants["note"].fill_null(reasons)
-        return last[1]
+def strength(log_p: FloatArray) -> FloatArray:
+    """−log₁₀ p."""
+    return 0.0 - log_p / math.log(10)
 
 
-def _as_slice(columns: IntArray) -> slice | IntArray:
-    """A slice is several times quicker to assign to, and in most files a block's variants are consecutive."""
-    return slice(columns[0], columns[-1] + 1) if columns[-1] - columns[0] < len(columns) else columns
+def reasons(variants: pl.DataFrame, status: ByteArray) -> pl.Series:
+    """The reader's note on each variant, or else the scan's."""
+    return variants["note"].fill_null(pl.Series(filters.NOTES).gather(status.astype(np.uint32)))
 
 
-def _inflation(p_values: NDArray[Any]) -> float | None:
-    if not len(p_values):
+def scan_table(variants: pl.DataFrame, tests: Tests, more: dict[str, FloatArray]) -> pl.DataFrame:
+    """A row for each of `variants`, with any `more` columns last."""
+    numbers = statistics(tests) | {"effect_allele_frequency": tests.frequency, "n": tests.observed} | more
+    columns = variants.to_dict() | {"note": reasons(variants, tests.status)}
+    columns |= {name: pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()}
+    return pl.DataFrame([columns[name] for name in (*SCAN, *more)])
+
+
+def count_statuses(status: ByteArray) -> IntArray:
+    """How many variants have each of `filters.NOTES`."""
+    counts = np.bincount(status[status != filters.TESTED], minlength=len(filters.NOTES))
+    counts[filters.TESTED] = len(status) - counts.sum()
+    return counts
+
+
+def untested(trait: str, counts: IntArray) -> tuple[Note, ...]:
+    """From `count_statuses`."""
+    return tuple(
+        Note("variants", f"{trait}: variants not tested: {filters.NOTES[status]}.", int(counts[status]))
+        for status in range(filters.FIRTH + 1, filters.SKIPPED)
+        if counts[status]
+    )
+
+
+def genomic_inflation(log_p: FloatArray) -> float | None:
+    """Of the variants that were tested, if there are any."""
+    tested = log_p[~np.isnan(log_p)]
+    if not len(tested):
         return None
-    normal, middle = NormalDist(), len(p_values) // 2
-    p_values.partition(middle)
-    median = p_values[middle] if len(p_values) % 2 else (p_values[middle] + p_values[:middle].max()) / 2
+    normal, middle = NormalDist(), len(tested) // 2
+    tested.partition(middle)
+    median = p_values(np.array([tested[middle], tested[: middle + len(tested) % 2].max()])).mean()
     return (normal.inv_cdf(median / 2) / normal.inv_cdf(0.25)) ** 2

@@ -3,7 +3,8 @@
 import numpy as np
 
 from locuswise.arrays import FloatArray, IntArray
-from locuswise.lasso.gram_kernels import Quadratic, leaf_kernel, minimise
+from locuswise.jit import leaf_kernel
+from locuswise.lasso.gram_kernels import Quadratic, minimise
 
 MOST_LEAK = 0.5
 _SMALLEST_PENALTY = 1e-7  # a variable that is still not set apart here is a combination of others

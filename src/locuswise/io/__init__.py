@@ -3,11 +3,10 @@
 from locuswise.io.arrays import as_genotypes, as_study
 from locuswise.io.genotypes import read_genotypes
 from locuswise.io.plink import write_plink
-from locuswise.io.results import TableWriter, file_stems, read_result, write_table
+from locuswise.io.results import file_stems, read_result, write_table
 from locuswise.io.study_files import read_study
 
 __all__ = [
-    "TableWriter",
     "as_genotypes",
     "as_study",
     "file_stems",

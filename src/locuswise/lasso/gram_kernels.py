@@ -4,23 +4,17 @@ Variables enter by a coordinate step, and Newton steps on the active set then go
 lowers the objective, so ties and duplicate columns can't make it cycle, and any start is a warm start.
 """
 
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from locuswise.arrays import FloatArray, IntArray
-from locuswise.jit import Function, kernel
+from locuswise.jit import leaf_kernel
+from locuswise.stats.vector_kernels import dot, subtract
 
 # A dependent column gets this share of its squared norm as pivot. The next Newton step then runs along the null
 # direction until a coefficient reaches zero, which swaps the column in.
 _SMALLEST_PIVOT = 1e-11
-
-
-def leaf_kernel(function: Function) -> Function:
-    """A kernel that allocates nothing, and so counts no references: on small problems that is a third of the time."""
-    compiled = kernel(function)
-    cast(Any, compiled).targetoptions["_nrt"] = False
-    return compiled
 
 
 class Quadratic(NamedTuple):
@@ -42,20 +36,6 @@ def quadratic(slots: int) -> Quadratic:
     square = (slots, slots)
     vectors = np.zeros(slots), np.zeros(slots), np.zeros(slots, np.int64)
     return Quadratic(np.empty(square), *vectors, np.empty(square), np.empty((3, slots)))
-
-
-@leaf_kernel
-def subtract(target: FloatArray, multiple: float, source: FloatArray) -> None:
-    for i in range(len(target)):
-        target[i] -= multiple * source[i]
-
-
-@leaf_kernel
-def dot(left: FloatArray, right: FloatArray) -> float:
-    total = 0.0
-    for i in range(len(left)):
-        total += left[i] * right[i]
-    return total
 
 
 @leaf_kernel

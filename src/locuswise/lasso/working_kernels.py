@@ -5,17 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from locuswise.arrays import FloatArray, IntArray
-from locuswise.jit import kernel
+from locuswise.jit import kernel, leaf_kernel
 from locuswise.lasso.gram_kernels import (
     Quadratic,
     active_excess,
     append,
-    dot,
-    leaf_kernel,
     minimise,
-    subtract,
     worst_inactive,
 )
+from locuswise.stats.vector_kernels import dot, subtract
 
 FREE, FILLED, ACTIVE = range(3)  # the entries of `counts`
 _NEWTON_STEPS = 500

@@ -33,7 +33,7 @@ def analyse(
         steps.count_untested(folder, adjustment)
     else:
         loci = Loci(adjustment, result)
-        write_scans(folder, adjustment, testing, scan, loci.add)
+        write_scans(folder, adjustment, model, testing, scan, loci.add)
         with folder.timed("loci"):
             loci.write(folder)
     steps.say_what_was_analysed(folder)

@@ -65,9 +65,9 @@ def run(
       locuswise run study.bed --pheno traits.csv --covar covariates.csv --out results
       locuswise run chr*.vcf.gz --pheno traits.xlsx --trait height --genes genes.gff3 --out results
     """
-    from locuswise.pipeline import analysis, reports, steps
+    from locuswise.pipeline import analysis, reports, scans, steps
 
-    scan.check(model)
+    scans.bias_aware_test(model, testing, scan)
     with steps.writing("run", genotypes, output, traits, selection, filters, model, testing, scan, hierarchy) as folder:
         study = steps.read(folder, genotypes, traits, selection, filters)
         analysis.analyse(folder, study, model, testing, hierarchy, scan)
@@ -96,10 +96,10 @@ def scan(
     """
     from locuswise.pipeline import scans, steps
 
-    scan.check(model)
+    scans.bias_aware_test(model, testing, scan)
     with steps.writing("scan", genotypes, output, traits, selection, filters, model, testing, scan) as folder:
         adjustment = steps.correct(folder, steps.read(folder, genotypes, traits, selection, filters), model)
-        scans.write_scans(folder, adjustment, testing, scan)
+        scans.write_scans(folder, adjustment, model, testing, scan)
         steps.say_what_was_analysed(folder)
     return folder.results()
 

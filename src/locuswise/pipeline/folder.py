@@ -36,7 +36,6 @@ class ResultFolder:
         self._staged = out / _WORKSPACE / "staged"
         self._journal = out / _WORKSPACE / "journal.json"
         self._earlier: set[str] = set()
-        self._writer = io.TableWriter()
 
     def path(self, name: str) -> Path:
         """Where to write the output `name`. Asking early finds a clash with someone else's file before the work."""
@@ -45,7 +44,8 @@ class ResultFolder:
         return self._staged / name
 
     def write_table(self, name: str, table: pl.DataFrame) -> None:
-        self._writer.write(table, self.path(name))
+        """Write a table, or more rows of it."""
+        io.write_table(table, path := self.path(name), append=path.exists())
 
     def say(self, sentence: str) -> None:
         """Add a finding, in plain words, to the summary that is printed and that opens the report."""

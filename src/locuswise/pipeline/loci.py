@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from locuswise.arrays import FloatArray, IntArray
-from locuswise.association import TraitScan, estimate_paths
+from locuswise.association import estimate_paths
+from locuswise.association.tables import strength
 from locuswise.hierarchy import HierarchyResult
 from locuswise.matrix import Matrix
 from locuswise.pipeline.folder import ResultFolder
@@ -25,19 +26,19 @@ class Loci:
         self._genotypes = adjustment.study.genotypes
         self._loci: list[pl.DataFrame] = []
 
-    def add(self, scan: TraitScan) -> None:
+    def add(self, trait: str, log_p: FloatArray) -> None:
         matrix = self._genotypes.matrix
-        for group, lead in self._hierarchy.groups.filter(trait=scan.trait).select("group", "lead_index").rows():
+        for group, lead in self._hierarchy.groups.filter(trait=trait).select("group", "lead_index").rows():
             members = self._hierarchy.members.filter(group=group)["index"].to_numpy()
             shown = self._neighbours(lead, members)
             if shown is None:
                 shown = np.union1d(np.argsort(-_r_squared(matrix, matrix, lead), kind="stable")[:_REACH], [lead])
-            rows = scan.table[shown].select(
-                pl.lit(scan.trait).alias("trait"),
+            rows = self._genotypes.variants[shown].select(
+                pl.lit(trait).alias("trait"),
                 pl.lit(group).alias("group"),
                 "variant",
                 "base_pair_location",
-                "neg_log_10_p_value",
+                neg_log_10_p_value=pl.Series(strength(log_p[shown]), nan_to_null=True),
                 r_squared=_r_squared(matrix.take(columns=shown), matrix, lead).round(4),
                 in_group=np.isin(shown, members),
                 lead=shown == lead,

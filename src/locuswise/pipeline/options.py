@@ -130,15 +130,6 @@ class Scan:
     )
     sigma: Annotated[float | None, "The noise's standard deviation for --bias-bound, if it is known."] = None
 
-    def check(self, model: Model) -> None:
-        """Refuse options that would do nothing under `model`."""
-        if self.bias_bound is None and self != Scan(compare=self.compare):
-            raise InputError("--bias-form, --noise and --sigma belong to the bias-aware test. Add --bias-bound.")
-        if self.bias_bound is not None and model.correction != "cpc":
-            raise InputError("--bias-bound is for CPC. Add --correction cpc.")
-        if self.compare and (model.correction == "none" or not model.pcs):
-            raise InputError("--compare needs principal components. Leave out --correction none or --pcs 0.")
-
 
 @dataclass(frozen=True, kw_only=True)
 class Hierarchy:

@@ -1,82 +1,76 @@
 """Write each trait's scan, and sum it up."""
 
 from collections.abc import Callable
+from operator import methodcaller
 from typing import Any
 
 import polars as pl
 
 from locuswise import io
-from locuswise.association import TraitScan, correction_differences, scan_adjusted
+from locuswise.arrays import FloatArray
+from locuswise.association import correction_differences
+from locuswise.association.bias_aware import BiasAware
+from locuswise.association.scanning import scan_stretches, trait_batches
+from locuswise.association.tables import untested
 from locuswise.errors import InputError
+from locuswise.parallel import map_blocks
 from locuswise.pipeline.folder import ResultFolder
-from locuswise.pipeline.options import Scan, Testing
+from locuswise.pipeline.options import Model, Scan, Testing
+from locuswise.pipeline.scan_files import ScanFile, SharedText
 from locuswise.reporting import wording
 from locuswise.structure import Adjustment
 
-_MOST_PEAKS = 25
 _TRAITS_TO_NAME = 10
 _CLEAR_INFLATION, _FEWEST_FOR_INFLATION = 1.1, 100
+
+
+def bias_aware_test(model: Model, testing: Testing, scan: Scan) -> BiasAware | None:
+    """The bias-aware test, if it is asked for. Options that would do nothing under `model` are refused."""
+    if scan.compare and (model.correction == "none" or not model.pcs):
+        raise InputError("--compare needs principal components. Leave out --correction none or --pcs 0.")
+    if scan.bias_bound is not None:
+        noise = scan.noise if scan.sigma is None else scan.sigma
+        return BiasAware(model.correction, scan.bias_bound, scan.bias_form, noise, testing.alpha)
+    if scan != Scan(compare=scan.compare):
+        raise InputError("--bias-form, --noise and --sigma belong to the bias-aware test. Add --bias-bound.")
+    return None
 
 
 def write_scans(
     folder: ResultFolder,
     adjustment: Adjustment,
+    model: Model,
     testing: Testing,
     options: Scan,
-    each: Callable[[TraitScan], None] = lambda scan: None,
+    each: Callable[[str, FloatArray], None] = lambda trait, log_p: None,
 ) -> None:
-    """Write scan.<trait>.tsv and peaks.tsv. A few scans are in memory at a time, and `each` sees them then."""
-    traits, peaks = folder.record["traits"], []
-    stems = io.file_stems(trait["name"] for trait in traits)
-    files = [f"scan.{stem}.tsv" for stem in stems]
-    for file in files:
-        folder.path(file)
-    noise = options.noise if options.sigma is None else options.sigma
-    file_of = {trait["name"]: file for trait, file in zip(traits, files, strict=True)}
-    scans = scan_adjusted(
-        adjustment,
-        bias_bound=options.bias_bound,
-        bias_form=options.bias_form,
-        noise=noise,
-        alpha=testing.alpha,
-        each=lambda scan: folder.write_table(file_of[scan.trait], scan.table),
-    )
+    """Write scan.<trait>.tsv and peaks.tsv. `each` sees every trait's name and log p-values."""
+    traits, bias = {trait["name"]: trait for trait in folder.record["traits"]}, bias_aware_test(model, testing, options)
+    stems, variants = dict(zip(traits, io.file_stems(traits), strict=True)), adjustment.study.genotypes.variants
+    paths, peaks = {name: folder.path(f"scan.{stem}.tsv") for name, stem in stems.items()}, []
+
     with folder.timed("scan"):
-        for trait, file, scan in zip(traits, files, scans, strict=True):
-            folder.note(scan.notes)
-            tested = scan.table["p_value"].count()
-            threshold = testing.alpha / max(tested, 1)
-            significant = (scan.table["p_value"] <= threshold).arg_true()
-            trait["scan"] = {
-                "file": file,
-                "tested": tested,
-                "threshold": threshold,
-                "significant": len(significant),
-                "inflation": scan.inflation,
-            }
-            peaks.append(
-                _peaks(scan.table, significant, adjustment.has_map).select(pl.lit(scan.trait).alias("trait"), pl.all())
-            )
-            each(scan)
-        folder.write_table("peaks.tsv", pl.concat(peaks))
-    _sum_up(folder, traits)
+        for responses in trait_batches(adjustment, 32 if bias else 0):
+            files = []
+            for number, response in enumerate(responses):
+                more, notes = bias.columns(adjustment, response) if bias else ({}, ())
+                files.append(ScanFile(paths[response.name], number, len(variants), more, testing.alpha))
+                folder.note(notes)
+            for stretch in scan_stretches(adjustment, responses):
+                map_blocks(methodcaller("add", SharedText(variants, stretch)), files)
+            findings = map_blocks(lambda file: (file.summary(), file.peaks(variants, adjustment.has_map)), files)
+            for response, file, (summary, rows) in zip(responses, files, findings, strict=True):
+                folder.note(untested(response.name, file.statuses))
+                traits[response.name]["scan"] = {"file": paths[response.name].name, **summary}
+                peaks.append(rows.insert_column(0, pl.lit(response.name).alias("trait")))
+                each(response.name, file.log_p)
+        folder.write_table("peaks.tsv", pl.concat(peaks, how="diagonal"))
+    _sum_up(folder, folder.record["traits"])
     if options.compare:
         with folder.timed("compare"):
             cpc = adjustment.as_cpc(adjustment.structure.n_pcs)
-            for response, stem in zip(adjustment.responses, stems, strict=True):
-                folder.write_table(f"comparison.{stem}.tsv", correction_differences(cpc, response))
-
-
-def _peaks(scan: pl.DataFrame, significant: pl.Series, has_map: bool) -> pl.DataFrame:
-    """The strongest `significant` row of each chromosome, or with no map the strongest few; at least the best one."""
-    strength = pl.col("neg_log_10_p_value")
-    if significant.is_empty():
-        best = scan["neg_log_10_p_value"].arg_max()
-        return scan.clear() if best is None else scan[best]
-    rows = scan.select("chromosome", strength)[significant].with_columns(row=significant)
-    if has_map:
-        rows = rows.group_by("chromosome").agg(pl.all().get(strength.arg_max()))
-    return scan[rows.sort(-strength, "row")["row"].head(_MOST_PEAKS)]
+            for response in adjustment.responses:
+                folder.write_table(f"comparison.{stems[response.name]}.tsv", correction_differences(cpc, response))
 
 
 def _sum_up(folder: ResultFolder, traits: list[dict[str, Any]]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from locuswise.arrays import FloatArray
 from locuswise.errors import ConvergenceError
 from locuswise.jit import kernel
+from locuswise.stats.vector_kernels import dot
 
 _SMALLEST_WEIGHT = 1e-12  # of samples that the covariates separate
 
@@ -61,14 +62,6 @@ def _log_partition(predictor: FloatArray, mean: FloatArray, weight: FloatArray) 
 
 
 @kernel
-def _dot(first: FloatArray, second: FloatArray) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total
-
-
-@kernel
 def _inverse_root(columns: FloatArray, weight: FloatArray, work: FloatArray) -> FloatArray:
     """L⁻¹, where LL' = columns · diag(weight) · columns'."""
     q, n = columns.shape
@@ -79,7 +72,7 @@ def _inverse_root(columns: FloatArray, weight: FloatArray, work: FloatArray) -> 
     for r in range(q):  # Gram–Schmidt on the unit vectors, in the inner product that the information defines
         inverse[r, r], left = 1.0, information[r, r]
         for earlier in range(r):
-            along = _dot(inverse[earlier], information[r])
+            along = dot(inverse[earlier], information[r])
             left -= along**2
             for c in range(earlier + 1):
                 inverse[r, c] -= along * inverse[earlier, c]
@@ -95,7 +88,7 @@ def _newton(cases: FloatArray, columns: FloatArray, predictor: FloatArray, firth
     mean, weight, residual, move, work = np.empty(n), np.empty(n), np.empty(n), np.zeros(n), np.empty((q, n))
     estimate, step, decrement, best, gradient = 0.0, 0.0, 0.0, -1e300, np.empty(q)
     for _ in range(50_000):  # near separation, Firth's likelihood can have a plateau that takes thousands of steps
-        objective = _dot(cases, predictor) - _log_partition(predictor, mean, weight)
+        objective = dot(cases, predictor) - _log_partition(predictor, mean, weight)
         inverse = _inverse_root(columns, weight, work)
         for c in range(q if firth else 0):
             objective -= math.log(inverse[c, c])
@@ -115,10 +108,10 @@ def _newton(cases: FloatArray, columns: FloatArray, predictor: FloatArray, firth
             for i in range(n):
                 residual[i] = cases[i] - mean[i] + residual[i] * (0.5 - mean[i])  # it held the leverage
             for c in range(q):
-                gradient[c] = _dot(columns[c], residual)
+                gradient[c] = dot(columns[c], residual)
             steps, decrement, reach = np.zeros(q), 0.0, 5.0
             for r in range(q):
-                along = _dot(inverse[r], gradient)
+                along = dot(inverse[r], gradient)
                 decrement += along**2
                 for c in range(q):
                     steps[c] += along * inverse[r, c]
