@@ -19,7 +19,7 @@ class CommonNullTest:
         self.nulls = adjustment.nulls(responses, block)
         self._ploidy = adjustment.study.genotypes.ploidy
         inside_kinship = adjustment.correction == "lmm" and not adjustment.structure.leaves_out(block)
-        self._shares = adjustment.structure.kinship_shares() if inside_kinship else None
+        self._shares = adjustment.structure.kinship_shares if inside_kinship else None
 
     def __call__(self, columns: IntArray, view: Matrix, passed: BoolArray) -> list[Effects]:
         """`view` holds the input's `columns` in the traits' samples. What was not `passed` or tested is NaN."""
@@ -27,7 +27,7 @@ class CommonNullTest:
         informations = np.where(found.informative & passed, found.information, np.nan)
         results = []
         for null, score, information in zip(self.nulls, found.score, informations, strict=True):
-            share = 0.0 if self._shares is None else null.ratio * self._shares[columns]
+            share = 0.0 if self._shares is None else null.ratio * self._shares(columns)
             if null.kind == "binary":
                 results.append(logistic_effects(view, null, score, information, self._ploidy, share))
             else:

@@ -24,6 +24,7 @@ from locuswise.study import Genotypes
 
 _KIND = "a file of k-mers"
 _CHUNK_BYTES = 1 << 22
+_SORTED_TOGETHER = 1 << 16
 _ABSENT = 0xFF
 
 
@@ -139,18 +140,22 @@ class _Parser:
 
 def _mapped_text(letters: ByteArray, lengths: IntArray) -> pl.Series:
     """Cut `letters` into strings that stay on disk: polars maps rows of one length without a copy."""
-    starts, order = np.cumsum(lengths) - lengths, np.argsort(lengths, kind="stable")
-    sizes, counts = np.unique(lengths, return_counts=True)
-    spool = Spool(1, np.uint8)
-    for size, members in zip(sizes, np.split(order, np.cumsum(counts)[:-1]), strict=True):
-        for part in slices(len(members), block_size(size)):
-            spool.append(sliding_window_view(letters, size)[starts[members[part]]].ravel())
-    groups = np.split(spool.finish().ravel(), np.cumsum(sizes * counts)[:-1])
-    rows = [
-        pl.Series(group.reshape(count, -1)).cast(pl.List(pl.UInt8)) for group, count in zip(groups, counts, strict=True)
-    ]
-    text = pl.concat([each.cast(pl.Binary) for each in rows], rechunk=True).cast(pl.String)
-    return text if len(sizes) == 1 else text.gather(np.argsort(order))
+    spool, parts, start = Spool(1, np.uint8), [lengths[part] for part in slices(len(lengths), _SORTED_TOGETHER)], 0
+    for own in parts:
+        starts = start + np.cumsum(own) - own
+        for size in np.unique(own):
+            members = starts[own == size]
+            for block in slices(len(members), block_size(size)):
+                spool.append(sliding_window_view(letters, size)[members[block]].ravel())
+        start = starts[-1] + own[-1]
+    grouped, texts = spool.finish().ravel(), []
+    for own in parts:
+        sizes, counts = np.unique(own, return_counts=True)
+        *groups, grouped = np.split(grouped, np.cumsum(sizes * counts))
+        rows = (pl.Series(group.reshape(-1, size)) for group, size in zip(groups, sizes, strict=True))
+        text = pl.concat([each.cast(pl.List(pl.UInt8)).cast(pl.Binary) for each in rows], rechunk=True).cast(pl.String)
+        texts.append(text if len(sizes) == 1 else text.gather(np.argsort(np.argsort(own, kind="stable"))))
+    return pl.concat(texts, rechunk=False)
 
 
 def _natural(name: str) -> str:

@@ -43,11 +43,11 @@ def variant_labels(source: object, known: pl.DataFrame) -> pl.DataFrame:
     if known.is_empty():
         raise InputError(f"{source} has no variants. Check that it is the right file, and not truncated.")
     check_limit("variants", len(known), source)
-    columns = [
-        (known[name].cast(dtype) if name in known else pl.repeat(None, len(known), dtype=dtype, eager=True)).alias(name)
-        for name, dtype in VARIANT_SCHEMA.items()
-    ]
-    return pl.DataFrame(columns)
+    # A constant column takes no memory until it is taken out of the frame.
+    columns = {name: pl.col(name) if name in known else pl.lit(None) for name in VARIANT_SCHEMA}
+    return known.with_columns(**{name: columns[name].cast(dtype) for name, dtype in VARIANT_SCHEMA.items()}).select(
+        *VARIANT_SCHEMA
+    )
 
 
 def refuse_totals(source: object, *last: str) -> None:

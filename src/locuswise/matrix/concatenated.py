@@ -27,7 +27,7 @@ class ConcatenatedMatrix:
 
     @cached_property
     def moments(self) -> Moments:
-        return Moments.joined([part.moments for part in self._parts]).take(self._order)
+        return Moments.joined((part.moments for part in self._parts), self._starts[-1]).take(self._order)
 
     def take(self, *, rows: IntArray | None = None, columns: Columns | None = None) -> Matrix:
         if columns is None:

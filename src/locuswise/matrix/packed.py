@@ -11,7 +11,7 @@ from locuswise.matrix import byte_products, simd
 from locuswise.matrix import packed_kernels as kernels
 from locuswise.matrix.protocol import Columns, Moments
 from locuswise.matrix.tiled import TiledMatrix
-from locuswise.parallel import map_blocks, slices
+from locuswise.parallel import slices, stream_blocks
 
 _FEWEST_FOR_BYTES = 256  # variants in a combination
 _COPIES = np.array([2, np.nan, 1, 0])
@@ -46,7 +46,7 @@ class PackedMatrix(TiledMatrix):
             sum_squares = ((single + 4 * double) * observed - total**2) / divisor
             return Moments(observed, self._unit * total / divisor, self._unit**2 * sum_squares)
 
-        return Moments.joined(map_blocks(count, slices(self.shape[1], 16384) or [slice(0, 0)]))
+        return Moments.joined(stream_blocks(count, slices(self.shape[1], 16384)), self.shape[1])
 
     def centred(self, columns: Columns, dtype: DTypeLike = np.float64) -> FloatArray:
         tables = self._unit * _COPIES - self.moments.mean[columns, None]

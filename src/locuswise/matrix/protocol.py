@@ -1,5 +1,6 @@
 """What every method may ask of its variables, whatever stores them."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -21,9 +22,14 @@ class Moments(NamedTuple):
         return Moments(self.observed[columns], self.mean[columns], self.sum_squares[columns])
 
     @staticmethod
-    def joined(parts: "list[Moments]") -> "Moments":
-        """The moments of several sets of columns, side by side."""
-        return Moments(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+    def joined(parts: "Iterable[Moments]", size: int) -> "Moments":
+        """The moments of several sets of columns, `size` in all, side by side."""
+        whole, start = Moments(np.empty(size, np.int64), np.empty(size), np.empty(size)), 0
+        for part in parts:
+            for target, values in zip(whole, part, strict=True):
+                target[start : start + len(values)] = values
+            start += len(part.mean)
+        return whole
 
 
 @runtime_checkable

@@ -35,7 +35,7 @@ class TiledMatrix(ABC):
 
     @cached_property
     def moments(self) -> Moments:
-        return Moments.joined(map_blocks(self._tile_moments, self._tiles() or [slice(0, 0)]))
+        return Moments.joined(stream_blocks(self._tile_moments, self._tiles()), self.shape[1])
 
     def take(self, *, rows: IntArray | None = None, columns: Columns | None = None) -> Self:
         view = copy(self)

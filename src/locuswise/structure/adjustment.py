@@ -183,7 +183,7 @@ class Adjustment:
 
     def _prepare(self) -> float:
         """Returns the bytes that a block's work needs."""
-        _ = self.responses, self.study.genotypes.matrix.moments
+        _ = self.responses
         if self.correction == "cpc" and self.structure.n_pcs:
             _ = self.structure.downdate
         if self.correction in ("loco", "lmm"):

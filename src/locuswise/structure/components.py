@@ -68,7 +68,7 @@ def components(study: Study, structure: Structure, relatedness: FloatArray | Non
     names = [f"PC{i + 1}" for i in range(len(values))]
     eigenvalues = {
         "pc": np.arange(1, len(values) + 1),
-        "eigenvalue": values / structure.used.sum(),
+        "eigenvalue": values / structure.n_used,
         "variance_explained": values / structure.grams.traces.sum(),
         "relatedness": relatedness[1:],
     }

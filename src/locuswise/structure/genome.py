@@ -62,11 +62,12 @@ def _by_chromosome(variants: pl.DataFrame) -> dict[str, IntArray]:
     """The variants that the reader kept, for each label in natural order. Most files have one run of each label."""
     runs = variants["chromosome"].rle().struct.unnest().fill_null("")
     labels = sorted(runs["value"].unique(), key=lambda label: (natural_key(label), label))
-    codes = np.repeat(runs["value"].cast(pl.Enum(labels)).to_physical().to_numpy(), runs["len"].to_numpy())
     kept = np.flatnonzero(variants["note"].is_null().to_numpy())
     if not len(kept):
         raise InputError("every variant was skipped or excluded.\nCheck --chr, --extract and a VCF's FILTER column.")
-    codes = codes[kept]
+    if len(labels) == 1:
+        return {labels[0]: kept}
+    codes = np.repeat(runs["value"].cast(pl.Enum(labels)).to_physical().to_numpy(), runs["len"].to_numpy())[kept]
     ordered = np.split(kept[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes, minlength=len(labels))))
     return {label: columns for label, columns in zip(labels, ordered, strict=False) if len(columns)}
 

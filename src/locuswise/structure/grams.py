@@ -28,7 +28,7 @@ class Grams(ABC):
     def traces(self) -> FloatArray:
         """Of each part."""
         _, mean, squares = self.matrix.moments
-        shares = self.weights * (squares + self.raw * self.matrix.shape[0] * mean**2)
+        shares = self.weights * (squares + self.matrix.shape[0] * mean**2 if self.raw else squares)
         return np.array([shares[columns].sum() for columns in self.parts])
 
     @abstractmethod

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 from locuswise import memory
-from locuswise.arrays import FloatArray
+from locuswise.arrays import BoolArray, FloatArray, IntArray
 from locuswise.checkpoints import remembered
 from locuswise.errors import InputError
 from locuswise.stats.linear import orthonormal_basis
@@ -61,27 +61,33 @@ class Structure:
         return other
 
     @cached_property
-    def used(self) -> FloatArray:
-        """1 for each variant that enters, else 0. Sex chromosomes enter only if there is nothing else."""
+    def used(self) -> BoolArray:
+        """Marks the variants that enter. Sex chromosomes enter only if there is nothing else."""
         matrix = self._study.genotypes.matrix
-        used = np.zeros(matrix.shape[1])
+        used = np.zeros(matrix.shape[1], bool)
         for block in self._autosomes or self.blocks:
-            used[block.columns] = 1
-        used[filter_variants(matrix, self._study) != TESTED] = 0
+            used[block.columns] = True
+        used[filter_variants(matrix, self._study) != TESTED] = False
         if not used.any():
             raise InputError("no variant varies and passes the filters.\nLower --maf, or raise --max-missing.")
         return used
 
     @cached_property
+    def n_used(self) -> int:
+        return int(np.count_nonzero(self.used))
+
+    @cached_property
     def grams(self) -> Grams:
         """XX' with the columns as they enter the PCA."""
-        return self.standardised if self.scale == "standardize" else self._grams(self.used, raw=self.scale == "raw")
+        if self.scale == "standardize":
+            return self.standardised
+        return self._grams(self.used.astype(float), raw=self.scale == "raw")
 
     @cached_property
     def standardised(self) -> Grams:
         """XX' of standardised columns, from which the kinship comes."""
-        matrix = self._study.genotypes.matrix
-        return self._grams(self.used * (matrix.shape[0] - 1) / np.where(self.used, matrix.moments.sum_squares, 1))
+        matrix, weights = self._study.genotypes.matrix, np.zeros(len(self.used))
+        return self._grams(np.divide(matrix.shape[0] - 1, matrix.moments.sum_squares, weights, where=self.used))
 
     @cached_property
     def spectrum(self) -> Spectrum:
@@ -93,7 +99,7 @@ class Structure:
     def downdate(self) -> Downdate:
         """The PCs without each single variant."""
         n, pairs = self._study.genotypes.matrix.shape[0], self._eigenpairs
-        count = exact_pairs(n, int(self.used.sum()), self.n_pcs, self.streamed)
+        count = exact_pairs(n, self.n_used, self.n_pcs, self.streamed)
         if len(pairs.values) < n:
             pairs = Spectrum(*remembered(f"downdate {self.name}", lambda: self.grams.leading(self.n_pcs + 1, count)))
         return Downdate(self.grams, pairs, min(count, len(pairs.values)), self.n_pcs)
@@ -139,18 +145,18 @@ class Structure:
         """The factor on each part's Gram matrix in `kinship`."""
         kept = np.ones(len(self.standardised.parts))
         if without is None or not self.leaves_out(without):
-            return kept / float(self.used.sum())
+            return kept / self.n_used
         kept[self._autosomes.index(without)] = 0
-        return kept / float(self.used.sum() - self.used[without.columns].sum())
+        return kept / float(self.n_used - self.used[without.columns].sum())
 
-    def kinship_shares(self) -> FloatArray:
-        """For each variant, the factor on xx' in the whole kinship."""
-        return self.standardised.weights / float(self.used.sum())
+    def kinship_shares(self, columns: IntArray) -> FloatArray:
+        """For some variants, the factor on xx' in the whole kinship."""
+        return self.standardised.weights[columns] / self.n_used
 
     def leaves_out(self, block: Block) -> bool:
         """Whether PCs and kinship without `block` differ from those of all variants."""
         in_parts = self._leave_out and self.has_map and block in self._autosomes
-        return bool(in_parts and 0 < self.used[block.columns].sum() < self.used.sum())
+        return bool(in_parts and 0 < self.used[block.columns].sum() < self.n_used)
 
     def relatedness(self, covariates: FloatArray) -> FloatArray:
         """The inflation that a fully heritable trait would show, after the covariates and 0, 1, 2, ... PCs.
@@ -194,7 +200,8 @@ class Structure:
         matrix, parts = self._study.genotypes.matrix, [block.columns for block in self._autosomes]
         keep = self.has_map and self._leave_out
         if not self.has_map:
-            parts = [np.flatnonzero(weights)[first::2] for first in range(2)]
+            used = np.flatnonzero(weights)
+            parts = [used[::2], used[1::2]]
         elif not keep:
             parts = [np.concatenate(parts[first::2]) for first in range(2)]
         if self.streamed:

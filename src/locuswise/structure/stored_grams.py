@@ -98,7 +98,16 @@ class StoredGrams(Grams):
         return sums[0], sums[1]
 
     def _of(self, part: int) -> FloatArray:
-        matrix, weights = self.matrix.take(columns=self.parts[part]), self.weights[self.parts[part]]
+        """In runs of variants whose labels and weights take no more memory than the result."""
+        columns = self.parts[part]
+        first, *others = slices(len(columns), max(1 << 15, self.matrix.shape[0] ** 2 // 64)) or [slice(0)]
+        gram = self._of_columns(columns[first])
+        for run in others:
+            gram += self._of_columns(columns[run])
+        return gram
+
+    def _of_columns(self, columns: IntArray) -> FloatArray:
+        matrix, weights = self.matrix.take(columns=columns), self.weights[columns]
         gram = matrix.gram(weights, self._dtype)
         if self.raw:
             mean = matrix.moments.mean
