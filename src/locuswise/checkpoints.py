@@ -7,7 +7,8 @@ import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +18,17 @@ from numpy.typing import NDArray
 Arrays = Sequence[NDArray[Any]]
 
 WORTH_SAVING_AFTER = 20.0  # seconds; a shorter run is quicker to repeat than to save
+_BYTES_PER_SECOND = 20e6  # of a run, so that saving takes a few percent of it at most
 
 
-@dataclass(frozen=True)
+@dataclass
 class Store:
     """A folder of one run's pieces."""
 
     folder: Path
     started: float
+    saved_bytes: int = 0
+    numbers: Iterator[int] = field(default_factory=count)
 
     def load(self, name: str) -> Arrays | None:
         """None if the piece is absent or damaged: each array has a checksum."""
@@ -33,7 +37,10 @@ class Store:
         return None
 
     def save(self, name: str, arrays: Arrays) -> None:
-        if time.monotonic() - self.started >= WORTH_SAVING_AFTER:
+        """Unless the run is still short, or the piece is quicker to compute again."""
+        elapsed, total = time.monotonic() - self.started, self.saved_bytes + sum(array.nbytes for array in arrays)
+        if elapsed >= WORTH_SAVING_AFTER and total <= _BYTES_PER_SECOND * max(elapsed, 1):
+            self.saved_bytes = total
             self.folder.mkdir(parents=True, exist_ok=True)
             draft = self._path(name).with_suffix(".draft.npz")
             np.savez(draft, *arrays, allow_pickle=False)
@@ -48,6 +55,12 @@ _store: ContextVar[Store | None] = ContextVar("store", default=None)
 
 def current() -> Store | None:
     return _store.get()
+
+
+def serial_number() -> int:
+    """Tells apart things that are made in the same order in every run, such as the studies of a meta-analysis."""
+    store = current()
+    return next(store.numbers) if store else 0
 
 
 @contextmanager

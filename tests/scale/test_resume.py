@@ -13,6 +13,7 @@ import pytest
 import locuswise as lw
 from locuswise import checkpoints, progress
 from locuswise.association import scanning
+from locuswise.hierarchy import testing
 
 
 @pytest.fixture
@@ -39,15 +40,15 @@ def tables(out):
     return {path.name: path.read_bytes() for path in out.glob("*.tsv")}
 
 
-def interrupt(study, out):
-    """Ctrl-C after the fourth block of the scan."""
+def interrupt(study, out, stage="Scan"):
+    """Ctrl-C after the fourth block of a stage."""
     done = []
 
     @contextmanager
     def listener(label, steps):
         def advance():
             done.append(label)
-            if done.count("Scan") == 4:
+            if done.count(stage) == 4:
                 raise KeyboardInterrupt
 
         yield advance
@@ -64,7 +65,7 @@ def test_a_rerun_does_only_the_unfinished_blocks(study, tmp_path, scanned):
     assert all(array.dtype != object for path in saved for array in np.load(path, allow_pickle=False).values())
     scanned.clear()
     assert run(study, tmp_path / "out") == expected
-    assert scanned == [4, 5, 6, 7, 8, 9]
+    assert sorted(scanned) == [4, 5, 6, 7, 8, 9]
     assert not (tmp_path / "out/.locuswise").exists()
 
 
@@ -82,7 +83,7 @@ def test_blocks_are_not_reused_after_a_change(study, tmp_path, scanned, change):
         path.write_bytes(path.read_bytes()[:200] + b"\xff" * 8 + path.read_bytes()[208:])
     scanned.clear()
     run(study, tmp_path / "out", pcs=3 if change == "option" else 10)
-    assert scanned == list(range(10))
+    assert sorted(scanned) == list(range(10))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGKILL")
@@ -99,3 +100,25 @@ def test_sigkill_at_random_moments_and_a_rerun_give_the_uninterrupted_result(stu
         assert (out / "run.json").exists() or not tables(out)
     subprocess.run(command, check=True)
     assert tables(out) == expected
+
+
+def test_a_rerun_tests_groups_only_on_the_unfinished_chromosomes(study, tmp_path, monkeypatch):
+    expected, blocks, rehearse = run(study, tmp_path / "whole"), [], testing._rehearse_block
+    interrupt(study, tmp_path / "out", "Testing groups")
+    monkeypatch.setattr(testing, "_rehearse_block", lambda *job: blocks.append(job[-1]) or rehearse(*job))
+    assert run(study, tmp_path / "out") == expected
+    assert sorted(blocks) == [4, 5, 6, 7, 8, 9]
+
+
+def test_studies_of_the_same_size_do_not_share_checkpoints(tmp_path, monkeypatch):
+    study = lw.simulate("genome", out=tmp_path / "study", samples=600, variants=1000, causal=2).folder
+    names = lw.read_genotypes(study / "study.bed").samples["sample"]
+    for half in range(2):
+        (tmp_path / f"{half}.txt").write_text("\n".join(names[half::2]))
+    plans = ['genotypes = "study/study.bed"\npheno = "study/traits.tsv"\n']
+    plans += [f'[[study]]\nkeep = "{half}.txt"\n' for half in range(2)]
+    (tmp_path / "studies.toml").write_text("".join(plans))
+    lw.meta(tmp_path / "studies.toml", out=tmp_path / "short")
+    monkeypatch.setattr(checkpoints, "WORTH_SAVING_AFTER", 0)
+    assert len(lw.meta(tmp_path / "studies.toml", out=tmp_path / "long").groups)
+    assert tables(tmp_path / "long") == tables(tmp_path / "short")

@@ -41,6 +41,9 @@ class Chromosomes:
         self.sizes = [np.bincount(self.block_of[mask], minlength=len(adjustment.blocks)) for mask in testable]
         self.any_trait = np.logical_or.reduce(testable)
         self.columns = [np.flatnonzero(self.any_trait & (self.block_of == i)) for i in range(len(adjustment.blocks))]
+        self._place_of = np.zeros(len(self.block_of), np.intp)
+        for columns in self.columns:
+            self._place_of[columns] = np.arange(len(columns))
 
     def build(
         self, block_index: int, traits: Sequence[int], share: float = np.inf
@@ -66,10 +69,8 @@ class Chromosomes:
             limits = [share * self.sizes[trait][block_index] / self.sizes[trait].sum() for trait in batch]
             found = view.evidence(nulls, adjustment.design(chosen[0].rows, block), testable, limits)
             for trait, response, extra, null, evidence in zip(batch, chosen, extras, nulls, found, strict=True):
-                yield (
-                    trait,
-                    Chromosome(columns, view.matrix, _Model(adjustment, response, block, extra, null), evidence),
-                )
+                model = _Model(adjustment, response, block, extra, null)
+                yield trait, Chromosome(columns, self._place_of, view.matrix, model, evidence)
 
     @cached_property
     def elsewhere(self) -> dict[int, Elsewhere]:
@@ -136,14 +137,16 @@ class _Model:
 class Chromosome:
     """The evidence on one block's variants `columns` for one trait."""
 
-    def __init__(self, columns: IntArray, matrix: Matrix, model: _Model, evidence: Evidence) -> None:
-        self.columns, self.matrix, self.evidence = columns, matrix, evidence
+    def __init__(
+        self, columns: IntArray, place_of: IntArray, matrix: Matrix, model: _Model, evidence: Evidence
+    ) -> None:
+        self.columns, self._place_of, self.matrix, self.evidence = columns, place_of, matrix, evidence
         self.response, self.search = model.response, Search(evidence)
         self._null_given = lru_cache(4)(partial(_null_given, model, matrix))
 
     def places(self, members: IntArray) -> IntArray:
         """Where some of the study's variants are among this block's."""
-        return np.searchsorted(self.columns, members)
+        return self._place_of[members]
 
     def p_value(self, members: IntArray, limit: float) -> float:
         """The leave-out test of a group of this block's variants, or infinity if the p-value is above `limit`."""

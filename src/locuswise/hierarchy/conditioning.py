@@ -10,6 +10,7 @@ from scipy.linalg.blas import daxpy
 from scipy.special import chdtrc, ndtri, stdtr, stdtrit
 
 from locuswise.arrays import BoolArray, FloatArray, IntArray
+from locuswise.hierarchy.kernels import largest_among
 from locuswise.stats.null import NullModel
 
 RIVAL_P_VALUE = 1e-3  # χ² = 10.8
@@ -17,6 +18,8 @@ PROXY_R_SQUARED = 0.2
 EXPLAINED = 1e-5  # a variant with less of its variance left is a combination of those conditioned on
 
 _KEPT_ENTRIES = 1 << 20  # regressions × variants
+_STACKED = 16  # rows of a factor that make one matrix
+_HANDED_DOWN = 8  # rivals that a group must find for its parts to start from them
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,8 @@ class Evidence:
 class Regression:
     """The evidence for each variant given those `added`, which are mapped to their χ² on entry.
 
-    `gain` is the sum of squares that each variant would explain. `factor` has the rows of a Cholesky factor.
+    `gain` is the sum of squares that each variant would explain. `factor` has the rows of a Cholesky factor, in
+    stacks that regressions share.
     """
 
     def __init__(
@@ -110,10 +114,13 @@ class Regression:
         loading = self._score[variant] / pivot
         information = self._information - row * row
         information[variant] = 0
+        factor = (*self._factor, row)
+        if (len(self.added) + 1) % _STACKED == 0:
+            factor = (*factor[:-_STACKED], np.array(factor[-_STACKED:]))
         return Regression(
             self._evidence,
             self.added | {variant: float(self.chi_square(self.gain[variant]))},
-            (*self._factor, row),
+            factor,
             self._score - loading * row,
             information,
             None if self._sum_squares is None else self._sum_squares - loading**2,
@@ -121,9 +128,8 @@ class Regression:
 
     def strongest(self, candidates: BoolArray) -> tuple[int, float]:
         """The candidate most associated with the trait, and its χ²."""
-        gains = self.gain * candidates
-        best = int(gains.argmax())
-        return best, float(self.chi_square(gains[best]))
+        best = largest_among(self.gain, candidates)
+        return best, float(self.chi_square(self.gain[best] * candidates[best]))
 
     def r_squared(self, variant: int) -> FloatArray:
         """Every variant's squared partial correlation with this one."""
@@ -156,7 +162,7 @@ class Regression:
     def _partial_row(self, variant: int) -> FloatArray:
         row = np.array(self._evidence.gram_row(variant), np.float64)
         for earlier in self._factor:
-            row = daxpy(earlier, row, a=-earlier[variant])
+            row = daxpy(earlier, row, a=-earlier[variant]) if earlier.ndim == 1 else row - earlier[:, variant] @ earlier
         return row
 
 
@@ -191,20 +197,27 @@ class Search:
         self.evidence, self.start = evidence, Regression.of(evidence)
         size = max(2, min(256, _KEPT_ENTRIES // len(evidence.score)))
         self._given, self.r_squared = lru_cache(size)(Regression.given), lru_cache(size)(Regression.r_squared)
+        self._handed_down: list[tuple[BoolArray, Regression]] = []
 
     def leave_out(self, group: IntArray, limit: float) -> Verdict:
         """The least significant that the group looks, given the variants outside it that could explain it.
 
         Those are added one at a time: a rival, which is associated with the trait, or else a proxy, which is correlated
         with the group's lead. The search stops once the p-value is above `limit`.
+
+        A group that has many rivals hands them down to its parts, or the work would grow as their number squared.
         """
         anywhere, nearby, chance, proxy = self.evidence.thresholds
-        regression, outside = self.start, self.evidence.information > 0
+        outside = self.evidence.information > 0
         outside[group] = False
+        inherited = (own for others, own in reversed(self._handed_down) if not others[group].any())
+        regression = start = next(inherited, self.start)
         worst = Verdict(-1.0, {}, regression.gain)
         while not regression.saturated:
             chosen, chi_square = regression.strongest(outside)
             if chi_square <= anywhere:
+                if worst.p_value < 0 and len(regression.added) >= len(start.added) + _HANDED_DOWN:
+                    self._handed_down.append((outside, regression))
                 if (p_value := regression.simes(group, limit)) > worst.p_value:
                     worst = Verdict(p_value, regression.added, regression.gain)
                 if p_value > limit or not outside.any():

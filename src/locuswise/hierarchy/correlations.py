@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from locuswise.arrays import FloatArray, IntArray
 from locuswise.matrix import Matrix
+from locuswise.parallel import slices
+
+Key = tuple[int, int]  # stands for a group
 
 _SAMPLES = 5000  # enough to know a correlation to two digits
 
@@ -21,15 +23,20 @@ class Correlations:
 
     matrices: Sequence[Matrix]
     columns: Sequence[IntArray] | None = None
-    splits: dict[bytes, Any] = field(default_factory=dict)
+    splits: dict[Key, FloatArray] = field(default_factory=dict)
 
-    def r_squared(self, members: IntArray) -> FloatArray:
-        """For each pair, the mean over the studies that have both, weighted by their sizes; 0 if none has."""
+    def r_squared(self, members: IntArray, reach: int | None = None) -> FloatArray:
+        """For each pair, the mean over the studies that have both, weighted by their sizes; 0 if none has.
+
+        With a `reach`, only the entries up to that far above the diagonal can be relied on.
+        """
         parts = list(self._profiles(members))
         if len(parts) == 1:
-            return np.square(parts[0] @ parts[0].T)
+            return np.square(_products(parts[0], reach))
         typed = np.array([part.any(axis=1) * np.sqrt(part.shape[1]) for part in parts])
-        return np.asarray(sum(np.square(p @ p.T) * p.shape[1] for p in parts) / np.maximum(typed.T @ typed, 1))
+        return np.asarray(
+            sum(np.square(_products(p, reach)) * p.shape[1] for p in parts) / np.maximum(typed.T @ typed, 1)
+        )
 
     def profiles(self, members: IntArray) -> FloatArray:
         """A row for each member, over all studies' samples, such that correlated variables have rows alike."""
@@ -40,6 +47,15 @@ class Correlations:
             return (profiles(matrix, members) for matrix in self.matrices)
         own = zip(self.matrices, (columns[members] for columns in self.columns), strict=True)
         return (profiles(matrix, np.maximum(columns, 0)) * (columns >= 0)[:, None] for matrix, columns in own)
+
+
+def _products(rows: FloatArray, reach: int | None) -> FloatArray:
+    if reach is None:
+        return rows @ rows.T
+    band = np.zeros((len(rows), len(rows)), rows.dtype)
+    for part in slices(len(rows), reach // 2):
+        band[part, part.start : part.stop + reach] = rows[part] @ rows[part.start : part.stop + reach].T
+    return band
 
 
 def profiles(matrix: Matrix, members: IntArray) -> FloatArray:

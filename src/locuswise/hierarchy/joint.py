@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from locuswise.arrays import BoolArray, FloatArray, IntArray
+from locuswise.hierarchy.correlations import Key
 from locuswise.hierarchy.multi_split import MultiSplit, Split
 from locuswise.hierarchy.trees import fingerprint
 from locuswise.hierarchy.twins import Twins
@@ -58,7 +59,7 @@ class Maximum:
     testable: BoolArray
     twins: Twins
     group_p: Callable[[IntArray], float]
-    _p_values: dict[bytes, float] = field(default_factory=dict)
+    _p_values: dict[Key, float] = field(default_factory=dict)
 
     def weight(self, members: IntArray) -> FloatArray:
         return np.array([float(len(members))])

@@ -1,33 +1,18 @@
 """The leave-out group test, and the guard that it lends to the other tests."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from locuswise.arrays import BoolArray, FloatArray, IntArray
+from locuswise.hierarchy.answers import Answers
 from locuswise.hierarchy.chromosome import Chromosome, Chromosomes
 from locuswise.hierarchy.explained import Explained, explain
 from locuswise.hierarchy.trees import fingerprint, partition
 from locuswise.hierarchy.walk import GroupTest
 
 _BALANCED = 0.2  # how far from a half the share of cases may be
-
-
-@dataclass(frozen=True)
-class Answers:
-    """What a `LeaveOut` has found, by the groups' fingerprints.
-
-    `p_values` also has the limit up to which each was searched, and `at_least` bounds those of whole blocks from below.
-    """
-
-    p_values: dict[bytes, tuple[float, float]] = field(default_factory=dict)
-    at_least: dict[int, float] = field(default_factory=dict)
-    explained: dict[bytes, Explained] = field(default_factory=dict)
-
-    def update(self, other: "Answers") -> None:
-        for name, found in vars(other).items():
-            getattr(self, name).update(found)
 
 
 class LeaveOut:

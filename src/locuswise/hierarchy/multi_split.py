@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 from scipy.special import fdtrc
 
 from locuswise.arrays import BoolArray, FloatArray, IntArray
+from locuswise.hierarchy.correlations import Key
 from locuswise.hierarchy.trees import fingerprint
 from locuswise.stats.multiplicity import aggregate_splits
 
@@ -57,7 +58,7 @@ class MultiSplit:
         self._place = np.full((len(self._ever), len(splits)), -1, np.int32)
         for number, split in enumerate(splits):
             self._place[np.searchsorted(self._ever, split.selected), number] = np.arange(len(split.selected))
-        self._p_values: dict[bytes, FloatArray] = {}
+        self._p_values: dict[Key, FloatArray] = {}
 
     def weight(self, members: IntArray) -> FloatArray:
         return np.asarray(np.count_nonzero(self._places(members) >= 0, axis=0), float)

@@ -8,14 +8,16 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from locuswise.arrays import BoolArray, IntArray
+from locuswise.checkpoints import Arrays
 from locuswise.errors import InputError
 from locuswise.hierarchy import trees
+from locuswise.hierarchy.answers import as_arrays, take_in
 from locuswise.hierarchy.chromosome import Chromosomes
 from locuswise.hierarchy.correlations import Correlations
 from locuswise.hierarchy.explained import Explained
 from locuswise.hierarchy.joint import joint_adjustment, joint_tests
 from locuswise.hierarchy.layout import Layout, Tree
-from locuswise.hierarchy.leave_out import Answers, Guarded, LeaveOut
+from locuswise.hierarchy.leave_out import Guarded, LeaveOut
 from locuswise.hierarchy.tables import HierarchyResult, Tabulation
 from locuswise.hierarchy.twins import Twins
 from locuswise.hierarchy.walk import GroupTest, Outcome, Procedure, walk
@@ -157,10 +159,9 @@ def test_adjusted(adjustment: Adjustment, **options: Any) -> HierarchyResult:
     if name == "leave-out" and branches:
         _ = chromosomes.elsewhere  # before the threads start
         job = partial(_rehearse_block, chromosomes, layout, settings, share)
-        for splits, answers in adjustment.stream_job(job, range(len(branches)), label="Testing groups"):
-            ld.splits.update(splits)
-            for trait, found in answers.items():
-                local[trait].answers.update(found)
+        for found in adjustment.stream_job(job, range(len(branches)), label="Testing groups", name="groups"):
+            take_in(found, ld.splits, [own.answers for own in local])
+
     tabulation = Tabulation(layout, twins, genes, adjustment.blocks)
     for response, test, own in zip(
         adjustment.responses, group_tests(name, adjustment, local, twins, settings), local, strict=True
@@ -207,9 +208,7 @@ def rehearse(
                 explained(outcome.members)
 
 
-def _rehearse_block(
-    chromosomes: Chromosomes, layout: Layout, settings: Settings, share: float, block: int
-) -> tuple[dict[bytes, Any], dict[int, Answers]]:
+def _rehearse_block(chromosomes: Chromosomes, layout: Layout, settings: Settings, share: float, block: int) -> Arrays:
     """For all traits, which share each pass over the block. Returns the tree's splits, and the traits' answers."""
     ld, answers = Correlations([chromosomes.matrix]), {}
     branch = layout.branch(chromosomes.columns[block], ld)
@@ -217,4 +216,4 @@ def _rehearse_block(
         test = LeaveOut(chromosomes, trait, settings.alpha * share)
         test.open[block], answers[trait] = chromosome, test.answers
         rehearse(branch, test, test.explained, settings, share)
-    return ld.splits, answers
+    return as_arrays(ld.splits, answers)

@@ -1,14 +1,13 @@
 """Trees of variables. A node's children are worked out when it is first split, and kept for the next trait."""
 
 from collections.abc import Callable, Sequence
-from hashlib import sha1
-from typing import Any
 
 import numpy as np
 
 from locuswise.arrays import FloatArray, IntArray
 from locuswise.errors import InputError
-from locuswise.hierarchy.correlations import Correlations, unit_rows
+from locuswise.hierarchy.correlations import Correlations, Key, unit_rows
+from locuswise.hierarchy.kernels import set_hash
 from locuswise.parallel import map_blocks, slices
 
 _LD_BLOCK = 512  # a stretch of chromosome this short is clustered whole
@@ -36,9 +35,9 @@ class Node:
         return self._children
 
 
-def fingerprint(members: IntArray) -> bytes:
+def fingerprint(members: IntArray) -> Key:
     """A key by which to remember a group, in any process, whatever the order of its members."""
-    return sha1(np.sort(members).astype(np.int64, copy=False).data, usedforsecurity=False).digest()
+    return set_hash(np.ascontiguousarray(members, np.int64))
 
 
 def join(children: Sequence[Node]) -> Node:
@@ -51,7 +50,7 @@ def by_ld(members: IntArray, ld: Correlations) -> Node:
     def split() -> Sequence[Node]:
         if len(members) <= _LD_BLOCK:
             return _clustered(members, ld).children
-        return [by_ld(part, ld) for part in np.split(members, _remembered(_weakest_link, members, ld))]
+        return [by_ld(part, ld) for part in np.split(members, _remembered(_weakest_link, members, ld).astype(int))]
 
     return Node(members, split)
 
@@ -132,23 +131,25 @@ def _merges_each_once(pairs: FloatArray, count: int) -> bool:
     return bool(earlier) and np.array_equal(np.sort(pairs, axis=None), np.arange(2 * count - 2))
 
 
-def _remembered(compute: Callable[[IntArray, Correlations], Any], members: IntArray, ld: Correlations) -> Any:
+def _remembered(
+    compute: Callable[[IntArray, Correlations], FloatArray], members: IntArray, ld: Correlations
+) -> FloatArray:
     if (key := fingerprint(members)) not in ld.splits:
         ld.splits[key] = compute(members, ld)
     return ld.splits[key]
 
 
-def _weakest_link(members: IntArray, ld: Correlations) -> list[int]:
+def _weakest_link(members: IntArray, ld: Correlations) -> FloatArray:
     first = len(members) // 2 - _CUT_CHOICES // 2
-    window = ld.r_squared(members[first - _CUT_REACH : first + _CUT_CHOICES + _CUT_REACH])
+    window = ld.r_squared(members[first - _CUT_REACH : first + _CUT_CHOICES + _CUT_REACH], _CUT_REACH)
     # Each pair's r⁴, so that one strong pair outweighs many that only share ancestry.
     strength = np.triu(np.tril(np.square(window), _CUT_REACH), 1).astype(float)
     broken = np.cumsum(strength.sum(axis=1) - strength.sum(axis=0))[_CUT_REACH - 1 : -_CUT_REACH - 1]
-    return [first + int(broken.argmin())]
+    return np.array([first + broken.argmin()], float)
 
 
 def _clustered(members: IntArray, ld: Correlations) -> Node:
-    return from_linkage(members, _remembered(_average_linkage, members, ld))
+    return from_linkage(members, _remembered(_average_linkage, members, ld).reshape(-1, 4))
 
 
 def _average_linkage(members: IntArray, ld: Correlations) -> FloatArray:

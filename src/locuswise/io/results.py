@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -32,7 +33,13 @@ def write_table(frame: pl.DataFrame, path: PathLike, *, append: bool = False) ->
 def read_result(path: PathLike, columns: Sequence[str] | None = None) -> pl.DataFrame:
     """Read a table of `write_table`, or only some of its `columns`."""
     with opened(Path(path), "a result table") as file:
-        frame = pl.read_csv(file, separator="\t", null_values="NA", infer_schema=False, columns=columns)
+        first = file.readline().decode().rstrip("\n").split("\t")
+        known: dict[str, Any] = {name: pl.Float64 for name in first if name in _REAL_COLUMNS}
+        known |= {name: pl.Int64 for name in first if name == "base_pair_location"}
+        file.seek(0)
+        frame = pl.read_csv(
+            file, separator="\t", null_values="NA", infer_schema=False, schema_overrides=known, columns=columns
+        )
     names = unescape(pl.Series(frame.columns, dtype=pl.String))
     return pl.DataFrame([_restore(column.alias(name)) for column, name in zip(frame, names, strict=True)])
 
@@ -52,8 +59,10 @@ def file_stems(names: Iterable[str]) -> list[str]:
 
 
 def _restore(column: pl.Series) -> pl.Series:
+    if column.dtype != pl.String:
+        return column
     if column.name not in _TEXT_COLUMNS:
-        for dtype in (pl.Int64, pl.Float64) if column.name not in _REAL_COLUMNS else (pl.Float64,):
+        for dtype in pl.Int64, pl.Float64:
             if (numbers := column.cast(dtype, strict=False)).null_count() == column.null_count():
                 return numbers
         if column.drop_nulls().is_in(["true", "false"]).all():

@@ -14,6 +14,7 @@ from locuswise.structure.genome import natural_key
 MANHATTAN_COLUMNS = ("variant", "chromosome", "base_pair_location", "neg_log_10_p_value")
 _LOG_P = "−log₁₀ p"
 _CELLS = 330, 75  # of a grid about as fine as the dots are large
+_NAMED_RANKS = 10_000
 _LD_COLOURS = "#c5cad0", "#f0a830", "#e4603f", "#b12a90", "#5302a3"  # each darker than the last, for any colour vision
 
 
@@ -45,16 +46,19 @@ def manhattan(scan: pl.DataFrame, *, alpha: float = 0.05, leads: Sequence[int] =
 def qq(scan: pl.DataFrame, *, inflation: float | None = None) -> Plot:
     """Observed against uniform p-values."""
     values = scan["neg_log_10_p_value"].to_numpy()
-    order = np.argsort(-values)[: np.isfinite(values).sum()]
-    ranks = np.unique(np.geomspace(1, max(len(order), 1), 400).astype(int))[: len(order)]
-    rows, expected = order[ranks - 1], -np.log10((ranks - 0.5) / len(order))
+    ordered = np.sort(values[np.isfinite(values)])[::-1]
+    ranks = np.unique(np.geomspace(1, max(len(ordered), 1), 400).astype(int))[: len(ordered)]
+    observed, expected = ordered[ranks - 1], -np.log10((ranks - 0.5) / len(ordered))
+    named = ranks[ranks <= _NAMED_RANKS]
+    strongest = np.flatnonzero(values >= observed[: len(named)].min(initial=np.inf))
+    rows = strongest[np.argsort(-values[strongest], kind="stable")][named - 1]
     diagonal = 0, expected.max(initial=1)
     label = None if inflation is None else f"genomic inflation λ = {inflation:.2f}"
     layers: list[Points | Lines] = [
         Lines(diagonal, diagonal, INK, 1, dashed=True, label="no association"),
-        Points(expected, values[rows], BLUE, 4.5, _names(scan[rows]), label),
+        Points(expected, observed, BLUE, 4.5, _names(scan[rows]), label),
     ]
-    y_axis = Axis.over(f"Observed {_LOG_P}", diagonal, values[rows])
+    y_axis = Axis.over(f"Observed {_LOG_P}", diagonal, observed)
     return Plot("QQ plot", Axis.over(f"Expected {_LOG_P}", diagonal), y_axis, layers)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from locuswise import memory
 from locuswise.arrays import BoolArray, FloatArray, IntArray
-from locuswise.checkpoints import remembered
+from locuswise.checkpoints import remembered, serial_number
 from locuswise.errors import InputError
 from locuswise.stats.linear import orthonormal_basis
 from locuswise.structure.downdate import Downdate, exact_pairs
@@ -39,6 +39,7 @@ class Structure:
     def __init__(self, study: Study, *, n_pcs: int, scale: Scale, leave_out: bool) -> None:
         """`leave_out` says that blocks will be left out, which is quicker if it is known from the start."""
         self._study, self.n_pcs, self.scale, self._leave_out = study, n_pcs, scale, leave_out
+        self._number = serial_number()
         self.blocks = split_genome(study.genotypes)
         self._autosomes = [block for block in self.blocks if block.kind == "autosome"]
         self.has_map = len(self._autosomes) > 1
@@ -49,7 +50,7 @@ class Structure:
     @property
     def name(self) -> str:
         """What tells this structure's checkpoints from another's in the same run."""
-        return f"{self._study.genotypes.matrix.shape} {self.n_pcs} {self.scale} streamed={self.streamed}"
+        return f"{self._number} {self.n_pcs} {self.scale} streamed={self.streamed}"
 
     def with_pcs(self, n_pcs: int) -> Self:
         """Another number of PCs, from the same Gram matrices."""
@@ -81,13 +82,15 @@ class Structure:
         """XX' with the columns as they enter the PCA."""
         if self.scale == "standardize":
             return self.standardised
-        return self._grams(self.used.astype(float), raw=self.scale == "raw")
+        return self._grams(self.used.astype(float), self.scale)
 
     @cached_property
     def standardised(self) -> Grams:
         """XX' of standardised columns, from which the kinship comes."""
         matrix, weights = self._study.genotypes.matrix, np.zeros(len(self.used))
-        return self._grams(np.divide(matrix.shape[0] - 1, matrix.moments.sum_squares, weights, where=self.used))
+        return self._grams(
+            np.divide(matrix.shape[0] - 1, matrix.moments.sum_squares, weights, where=self.used), "standardize"
+        )
 
     @cached_property
     def spectrum(self) -> Spectrum:
@@ -196,9 +199,9 @@ class Structure:
         )
         return dict(zip(parts, found, strict=True))
 
-    def _grams(self, weights: FloatArray, *, raw: bool = False) -> Grams:
+    def _grams(self, weights: FloatArray, scale: Scale) -> Grams:
         matrix, parts = self._study.genotypes.matrix, [block.columns for block in self._autosomes]
-        keep = self.has_map and self._leave_out
+        keep, raw = self.has_map and self._leave_out, scale == "raw"
         if not self.has_map:
             used = np.flatnonzero(weights)
             parts = [used[::2], used[1::2]]
@@ -206,4 +209,4 @@ class Structure:
             parts = [np.concatenate(parts[first::2]) for first in range(2)]
         if self.streamed:
             return StreamedGrams(matrix, weights, parts, raw=raw)
-        return StoredGrams(matrix, weights, parts, raw=raw, keep=keep)
+        return StoredGrams(matrix, weights, parts, raw=raw, keep=keep, name=f"{self._number} {scale}")

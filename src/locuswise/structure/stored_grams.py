@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from locuswise.arrays import FloatArray, IntArray
+from locuswise.checkpoints import remembered
 from locuswise.matrix import Matrix
 from locuswise.memory import allowance
 from locuswise.parallel import map_blocks, slices, stream_job
@@ -19,13 +20,17 @@ _STRIP = 256
 
 
 class StoredGrams(Grams):
-    """`keep` says that parts will be left out, so that their own matrices are worth keeping."""
+    """`keep` says that parts will be left out, so that their own matrices are worth keeping. `name` is for
+    checkpoints.
+    """
 
-    def __init__(self, matrix: Matrix, weights: FloatArray, parts: list[IntArray], *, raw: bool, keep: bool) -> None:
+    def __init__(
+        self, matrix: Matrix, weights: FloatArray, parts: list[IntArray], *, raw: bool, keep: bool, name: str
+    ) -> None:
         super().__init__(matrix, weights, parts, raw=raw)
         n, p = matrix.shape
         self._dtype = np.float64 if raw or n * n * p <= _DOUBLE_PRECISION_WORK else np.float32
-        self._keep = keep
+        self._keep, self._name = keep, name
         self._kept: dict[int, list[FloatArray]] = {}
         self.travels = False  # whether Dask workers need the total
 
@@ -82,6 +87,11 @@ class StoredGrams(Grams):
     @cached_property
     def _sums(self) -> tuple[FloatArray, FloatArray]:
         """Over all parts, and over every other one."""
+        total, second = remembered(f"kinship {self._name}", self._add_parts)
+        total.flags.writeable = second.flags.writeable = False
+        return total, second
+
+    def _add_parts(self) -> list[FloatArray]:
         n = self.matrix.shape[0]
         sums = [np.zeros((n, n), self._dtype) for _ in range(2)]
         room = int(allowance(0.25, _CACHE_BYTES) / (sums[0].nbytes * (n + _STRIP) / (2 * n))) if self._keep else 0
@@ -93,9 +103,7 @@ class StoredGrams(Grams):
             if part in largest:
                 self._kept[part] = [own[rows, : rows.stop].copy() for rows in slices(n, _STRIP)]
         sums[0] += sums[1]
-        for matrix in sums:
-            matrix.flags.writeable = False
-        return sums[0], sums[1]
+        return sums
 
     def _of(self, part: int) -> FloatArray:
         """In runs of variants whose labels and weights take no more memory than the result."""
