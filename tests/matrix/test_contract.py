@@ -92,6 +92,19 @@ def test_products(case, width):
     np.testing.assert_allclose(matrix.product(effects), centred @ effects, atol=1e-6)
 
 
+@pytest.mark.parametrize("width", [3, 13, 24, 30])
+def test_rough_products(case, width):
+    matrix, _, centred = case
+    rng = np.random.default_rng(width)
+    right, effects = rng.normal(size=(matrix.shape[0], width)), rng.normal(size=(matrix.shape[1], width))
+    pairs = (
+        (matrix.crossprod(right, rough=True), centred.T @ right),
+        (matrix.product(effects, rough=True), centred @ effects),
+    )
+    for found, expected in pairs:
+        assert np.linalg.norm(found - expected) < 1e-4 * np.linalg.norm(expected)
+
+
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-12), (np.float32, 2e-3)])
 def test_gram(case, dtype, tolerance):
     matrix, _, centred = case

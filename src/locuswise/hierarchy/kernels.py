@@ -30,3 +30,16 @@ def set_hash(members: IntArray) -> tuple[int, int]:
         word = (word ^ word >> np.uint64(33)) * np.uint64(0xFF51AFD7ED558CCD)
         second += word ^ word >> np.uint64(33)
     return np.int64(first), np.int64(second)  # type: ignore[return-value]
+
+
+@kernel
+def leaf_spans(pairs: IntArray) -> tuple[IntArray, IntArray]:
+    """Where each leaf, and then each cluster that a row of `pairs` merges, starts in the dendrogram; and its size."""
+    count = len(pairs) + 1
+    start, size = np.zeros(2 * count - 1, np.intp), np.ones(2 * count - 1, np.intp)
+    for merge in range(count - 1):
+        size[count + merge] = size[pairs[merge, 0]] + size[pairs[merge, 1]]
+    for merge in range(count - 2, -1, -1):
+        start[pairs[merge, 0]] = start[count + merge]
+        start[pairs[merge, 1]] = start[count + merge] + size[pairs[merge, 0]]
+    return start, size

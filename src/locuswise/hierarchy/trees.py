@@ -7,7 +7,7 @@ import numpy as np
 from locuswise.arrays import FloatArray, IntArray
 from locuswise.errors import InputError
 from locuswise.hierarchy.correlations import Correlations, Key, unit_rows
-from locuswise.hierarchy.kernels import set_hash
+from locuswise.hierarchy.kernels import leaf_spans, set_hash
 from locuswise.parallel import map_blocks, slices
 
 _LD_BLOCK = 512  # a stretch of chromosome this short is clustered whole
@@ -93,13 +93,12 @@ def from_linkage(members: IntArray, linkage: FloatArray) -> Node:
             f"the tree is not a linkage of the {count:,} variables: that has {count - 1:,} rows and 4 columns, as "
             f"scipy.cluster.hierarchy.linkage gives, and this has the shape {linkage.shape} or merges out of order."
         )
-    pairs = linkage[:, :2].astype(int).tolist()
-    size, start = [1] * count, [0] * (2 * count - 1)
-    for left, right in pairs:
-        size.append(size[left] + size[right])
-    for merge in range(count - 2, -1, -1):
-        left, right = pairs[merge]
-        start[left], start[right] = start[count + merge], start[count + merge] + size[left]
+    return _linked(members, linkage)
+
+
+def _linked(members: IntArray, linkage: FloatArray) -> Node:
+    count, pairs = len(members), np.ascontiguousarray(linkage[:, :2], np.intp)
+    start, size = leaf_spans(pairs)
     ordered = np.empty_like(members)
     ordered[start[:count]] = members
 
@@ -149,7 +148,7 @@ def _weakest_link(members: IntArray, ld: Correlations) -> FloatArray:
 
 
 def _clustered(members: IntArray, ld: Correlations) -> Node:
-    return from_linkage(members, _remembered(_average_linkage, members, ld).reshape(-1, 4))
+    return _linked(members, _remembered(_average_linkage, members, ld).reshape(-1, 4))
 
 
 def _average_linkage(members: IntArray, ld: Correlations) -> FloatArray:

@@ -6,90 +6,111 @@ import numpy as np
 
 from locuswise.arrays import BoolArray, ByteArray, FloatArray, IntArray
 from locuswise.matrix import packed_kernels as kernels
-from locuswise.matrix.packed_kernels import LIMBS, PANEL, WIDE, FixedPoint
-from locuswise.matrix.simd import LANES, VNNI
-from locuswise.parallel import map_blocks, slices, thread_count
+from locuswise.matrix.packed_kernels import LIMBS, PANEL, ROUGH_LIMBS, WIDE, FixedPoint
+from locuswise.matrix.simd import LANES, TILE_ROWS, VNNI
+from locuswise.parallel import map_blocks, slices, stream_blocks, thread_count
 
 _CHUNK_WORDS = 192  # of 32 samples: a batch of unpacked variants and a panel then stay in a core's own cache
-_FEWEST_TILED = 10  # columns in the last panel; fewer are quicker one at a time
+_FEWEST_TILED = 8  # columns in the last panel; fewer are quicker one at a time
 _COMBINATION_DEPTH = 1024  # variants per update of XV
 _GRAM_DEPTH = 4096  # variants per update of the n × n matrix; sums stay far below 2³¹
 _OCTAVE = (2500, 5000)  # the products of two byte factors lie within 0.2% of each other here
 
 
 def sum_over_samples(
-    data: ByteArray, columns: IntArray, mask: IntArray, right: FloatArray, factors: FloatArray
+    data: ByteArray, columns: IntArray, mask: IntArray, right: FloatArray, factors: FloatArray, *, rough: bool = False
 ) -> FloatArray:
     """`Σ_i (Σ_power factors[j, power] · copies_ij ^ power) · right_i` over each variant's observed calls.
 
-    `mask` has a multiple of 8 words, and `right` 32 rows for each, zero outside it. It is rounded to 31 bits, and then
-    summed exactly.
+    `mask` has a multiple of 8 words, and `right` 32 rows for each, zero outside it. It is rounded to 31 bits, or to 15
+    if that may be `rough` and saves time, and then summed exactly.
     """
     width = right.shape[1]
-    units = _units(right)
+    limbs = _limbs(width, rough)
+    units = _units(right, limbs)
     out = np.zeros((len(columns), width))
     tasks = slices(len(columns), 64 * max(4, 1536 // max(width, PANEL)))
 
     def add(operand: FixedPoint, task: slice) -> None:
         kernels.add_products(data, columns[task], factors[task], operand, out[task])
 
-    for words in slices(len(mask), _CHUNK_WORDS):
+    def prepare(words: slice) -> FixedPoint:
         integers = np.rint(right[32 * words.start : 32 * words.stop] / units)
-        map_blocks(partial(add, _fixed_point(8 * words.start, mask[words], integers, units)), tasks)
+        return _fixed_point(8 * words.start, mask[words], integers, units, limbs)
+
+    for operand in stream_blocks(prepare, slices(len(mask), _CHUNK_WORDS)):
+        map_blocks(partial(add, operand), tasks)
     return out
 
 
-def _fixed_point(first_byte: int, mask: IntArray, integers: FloatArray, units: FloatArray) -> FixedPoint:
-    n, width = integers.shape
-    values = np.zeros((n + 1, -(-width // PANEL) * PANEL))
+def _fixed_point(first_byte: int, mask: IntArray, integers: FloatArray, units: FloatArray, limbs: int) -> FixedPoint:
+    (n, width), panel = integers.shape, WIDE // limbs
+    values = np.zeros((n + 1, -(-width // panel) * panel))
     values[:n, :width] = integers
-    n_tiled = (width + PANEL - _FEWEST_TILED) // PANEL * PANEL if VNNI else 0
-    digits = _digits(values[:n])
-    tiled = digits[:, :n_tiled].reshape(n // 16, 4, 4, n_tiled // 4, LANES).transpose(3, 2, 0, 4, 1)
-    single = digits[:, n_tiled:width].reshape(n // 256, 64, 4, max(width - n_tiled, 0), LIMBS).transpose(3, 0, 2, 4, 1)
+    n_tiled = (width + panel - (_FEWEST_TILED if limbs == LIMBS else 1)) // panel * panel if VNNI else 0
+    digits, n_single = _digits(values[:n], limbs), max(width - n_tiled, 0)
+    tiled = digits[:, :n_tiled].reshape(n // 16, 4, 4, n_tiled * limbs // LANES, LANES).transpose(3, 2, 0, 4, 1)
+    single = digits[:, n_tiled:width].reshape(n // 256, 64, 4, n_single, limbs).transpose(3, 0, 2, 4, 1)
     values[n] = values[:n].sum(axis=0)
     values[:, :width] *= units
     panels = values.reshape(n + 1, -1, PANEL).transpose(1, 0, 2).copy()
-    return FixedPoint(first_byte, mask, _as_words(tiled), _as_words(single), panels, units)
+    return FixedPoint(first_byte, mask, _as_words(tiled), _as_words(single), panels, units, limbs)
 
 
 def sum_over_variants(
-    data: ByteArray, columns: IntArray, mask: IntArray, right: FloatArray, fill: FloatArray, incomplete: BoolArray
+    data: ByteArray,
+    columns: IntArray,
+    mask: IntArray,
+    right: FloatArray,
+    fill: FloatArray,
+    incomplete: BoolArray,
+    *,
+    rough: bool = False,
 ) -> FloatArray:
     """`Σ_j copies_ij · right_j` for the 32 samples of each word of `mask`, with `fill[j]` copies where missing."""
-    units, width = _units(right), right.shape[1]
+    width = right.shape[1]
+    limbs = _limbs(width, rough)
+    units, panel = _units(right, limbs), WIDE // limbs
     out = np.zeros((32 * len(mask), width))
     copies = np.full((1, _COMBINATION_DEPTH), 0x010002, np.uint32)
 
-    def digits(part: slice) -> IntArray:
-        integers = np.zeros((-((part.start - part.stop) // 4) * 4, -(-width // PANEL) * PANEL))
+    def lay_out(part: slice) -> IntArray:
+        integers = np.zeros((-((part.start - part.stop) // 4) * 4, -(-width // panel) * panel))
         integers[: part.stop - part.start, :width] = np.rint(right[part] / units)
-        return _as_words(_digits(integers).reshape(len(integers) // 4, 4, -1, LANES).transpose(2, 0, 3, 1))
+        return _as_words(_digits(integers, limbs).reshape(len(integers) // 4, 4, -1, LANES).transpose(2, 0, 3, 1))
 
     def add(words: slice) -> None:
         own, first_byte = out[32 * words.start : 32 * words.stop], 8 * words.start
         calls = _aligned((1, len(own) // LANES, _COMBINATION_DEPTH // 4 + 1, LANES))
-        for part, own_limbs in zip(parts, limbs, strict=True):
+        tile = np.empty((TILE_ROWS, WIDE), np.int32)
+        for part, own_digits in zip(parts, digits, strict=True):
             kernels.interleave(data, padded[part.start : part.stop + -part.stop % 4], first_byte, copies, 0, calls)
-            kernels.add_combination(calls, -((part.start - part.stop) // 4), own_limbs, units, own)
+            kernels.add_combination(calls, -((part.start - part.stop) // 4), own_digits, limbs, units, tile, own)
         if len(filled):
             kernels.add_where_missing(data, columns[incomplete], first_byte, mask[words], filled, own)
 
     parts, padded = slices(len(columns), _COMBINATION_DEPTH), np.pad(columns, (0, -len(columns) % 4))
-    limbs, filled = map_blocks(digits, parts), np.ascontiguousarray(right[incomplete] * fill[incomplete, None])
+    digits = map_blocks(lay_out, parts)
+    filled = np.ascontiguousarray(np.rint(right[incomplete] / units) * units * fill[incomplete, None])
     tasks = thread_count() * -(-len(mask) // (thread_count() * 128))
     map_blocks(add, slices(len(mask), -(-len(mask) // tasks)))
     return out
 
 
-def _units(right: FloatArray) -> FloatArray:
+def _limbs(width: int, rough: bool) -> int:
+    return ROUGH_LIMBS if rough and VNNI and width > PANEL else LIMBS
+
+
+def _units(right: FloatArray, limbs: int) -> FloatArray:
     """What 1 stands for in each column's fixed-point form."""
-    return np.asarray(np.maximum(right.max(axis=0, initial=1e-290), -right.min(axis=0)) / 2**30)
+    largest = np.maximum(right.max(axis=0), -right.min(axis=0), dtype=np.float64)
+    return np.asarray(np.maximum(largest, 1e-290) / 2 ** (8 * limbs - 2))
 
 
-def _digits(integers: FloatArray) -> ByteArray:
-    """Four signed bytes along a new last axis. Adding and then flipping the top bits does the carrying."""
-    return np.asarray((integers.astype(np.int32) + 0x808080) ^ 0x808080)[:, :, None].view(np.uint8)
+def _digits(integers: FloatArray, limbs: int) -> ByteArray:
+    """Signed bytes along a new last axis. Adding and then flipping the top bits does the carrying."""
+    tops = 0x808080 >> 8 * (LIMBS - limbs)
+    return np.asarray((integers.astype(f"<i{limbs}") + tops) ^ tops)[:, :, None].view(np.uint8)
 
 
 def _as_words(digits: ByteArray) -> IntArray:

@@ -44,16 +44,16 @@ class ConcatenatedMatrix:
     def centred(self, columns: Columns, dtype: DTypeLike = np.float64) -> FloatArray:
         return self._gather(columns, dtype, lambda part, own: part.centred(own, dtype))
 
-    def crossprod(self, right: FloatArray) -> FloatArray:
-        return np.concatenate([part.crossprod(right) for part in self._parts])[self._order]
+    def crossprod(self, right: FloatArray, *, rough: bool = False) -> FloatArray:
+        return np.concatenate([part.crossprod(right, rough=rough) for part in self._parts])[self._order]
 
     def weighted_squares(self, weights: FloatArray) -> FloatArray:
         return np.concatenate([part.weighted_squares(weights) for part in self._parts])[self._order]
 
-    def product(self, right: FloatArray) -> FloatArray:
+    def product(self, right: FloatArray, *, rough: bool = False) -> FloatArray:
         total = np.zeros((self.shape[0], right.shape[1]))
         for part, share in self._shares(right):
-            total += part.product(share)
+            total += part.product(share, rough=rough)
         return total
 
     def gram(self, weights: FloatArray, dtype: DTypeLike = np.float64) -> FloatArray:

@@ -53,11 +53,11 @@ class PackedMatrix(TiledMatrix):
         tables[:, 1] = 0
         return self._unpack(self._columns[columns], tables.astype(dtype))
 
-    def crossprod(self, right: FloatArray) -> FloatArray:
+    def crossprod(self, right: FloatArray, *, rough: bool = False) -> FloatArray:
         if not self._bytes_pay_off():
-            return super().crossprod(right)
+            return super().crossprod(right, rough=rough)
         mean = self.moments.mean
-        return self._sum_over_samples(right, -mean, np.full_like(mean, self._unit))
+        return self._sum_over_samples(right, -mean, np.full_like(mean, self._unit), rough=rough)
 
     def weighted_squares(self, weights: FloatArray) -> FloatArray:
         if not self._bytes_pay_off():
@@ -65,14 +65,14 @@ class PackedMatrix(TiledMatrix):
         mean = self.moments.mean
         return self._sum_over_samples(weights, mean**2, -2 * self._unit * mean, np.full_like(mean, self._unit**2))
 
-    def product(self, right: FloatArray) -> FloatArray:
+    def product(self, right: FloatArray, *, rough: bool = False) -> FloatArray:
         used = np.flatnonzero(right.any(axis=1))
         if len(used) < _FEWEST_FOR_BYTES or not simd.VNNI or not self._bytes_pay_off():
-            return super().product(right)
+            return super().product(right, rough=rough)
         observed, mean, _ = self.moments.take(used)
         right = right[used]
         operands = (self._unit * right, mean / self._unit, observed < self.shape[0])
-        sums = byte_products.sum_over_variants(self._data, self._columns[used], self._mask(), *operands)
+        sums = byte_products.sum_over_variants(self._data, self._columns[used], self._mask(), *operands, rough=rough)
         sums = sums[: self._n_stored] if self._rows is None else sums[self._rows]
         sums -= sums.mean(axis=0)
         return sums
@@ -113,13 +113,15 @@ class PackedMatrix(TiledMatrix):
 
     def _mask(self) -> IntArray:
         """The low bit of each of this view's samples."""
-        pairs = self._stored(np.broadcast_to(np.array([True, False]), (self.shape[0], 2)))
-        return np.packbits(pairs, bitorder="little").view(np.uint64)
+        pairs = self._stored(np.ones(self.shape[0], "<u2"))
+        return np.packbits(pairs.view(np.uint8), bitorder="little").view(np.uint64)
 
-    def _sum_over_samples(self, right: FloatArray, *factors: FloatArray) -> FloatArray:
+    def _sum_over_samples(self, right: FloatArray, *factors: FloatArray, rough: bool = False) -> FloatArray:
         """`factors` are each variant's coefficients of a polynomial in the number of copies."""
         polynomial = np.column_stack(factors)
-        return byte_products.sum_over_samples(self._data, self._columns, self._mask(), self._stored(right), polynomial)
+        return byte_products.sum_over_samples(
+            self._data, self._columns, self._mask(), self._stored(right), polynomial, rough=rough
+        )
 
 
 def pack(calls: NDArray[Any]) -> ByteArray:

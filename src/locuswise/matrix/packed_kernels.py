@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from locuswise.arrays import ByteArray, FloatArray, IntArray
-from locuswise.jit import kernel
+from locuswise.jit import kernel, leaf_kernel
 from locuswise.matrix.simd import (
     LANES,
     TILE_ROWS,
@@ -20,7 +20,7 @@ from locuswise.matrix.simd import (
     store_values,
 )
 
-LIMBS = 4  # signed bytes in a right-hand side's fixed-point value
+LIMBS, ROUGH_LIMBS = 4, 2  # signed bytes in a right-hand side's fixed-point value
 WIDE = TILE_VECTORS * LANES
 PANEL = WIDE // LIMBS  # right-hand sides in a tile
 
@@ -42,9 +42,10 @@ class FixedPoint(NamedTuple):
     single: IntArray
     values: FloatArray
     units: FloatArray
+    limbs: int
 
 
-@kernel
+@leaf_kernel
 def _copy_row(source: ByteArray, target: ByteArray) -> None:
     for i in range(len(source)):
         target[i] = source[i]
@@ -86,7 +87,7 @@ def unpack(
             target[i] = table[(row[sample >> np.uint64(2)] >> ((sample & np.uint64(3)) << _ONE)) & np.uint64(3)]
 
 
-@kernel
+@leaf_kernel
 def _spread_copies(words: IntArray, power: int, out: IntArray) -> None:
     """One byte per call: its copies to the `power`, 0 if missing. Sample 4 b + s goes to byte b of plane s."""
     for plane in range(4):
@@ -98,7 +99,7 @@ def _spread_copies(words: IntArray, power: int, out: IntArray) -> None:
             target[w] = (carrier ^ double) | (double << np.uint64(power))
 
 
-@kernel
+@leaf_kernel
 def _list_missing(words: IntArray, mask: IntArray, out: IntArray, count: Any) -> int:
     """Append the samples with a missing call to `out[:count]`, and return the new count."""
     found = np.uint64(0)
@@ -113,56 +114,96 @@ def _list_missing(words: IntArray, mask: IntArray, out: IntArray, count: Any) ->
     return int(count)
 
 
-@kernel
-def _joined(sums: IntArray, column: int) -> int:
-    """A column's total, from those of its four limbs."""
-    at = LIMBS * column
-    return int(sums[at] + (sums[at + 1] << 8) + (sums[at + 2] << 16) + (sums[at + 3] << 24))
+@leaf_kernel
+def _add_joined(target: FloatArray, factor: float, units: FloatArray, sums: IntArray, limbs: int) -> None:
+    """Add each column's total, from the sums of its limbs."""
+    if limbs == ROUGH_LIMBS:
+        for c in range(len(target)):
+            target[c] += factor * units[c] * (sums[2 * c] + 256.0 * sums[2 * c + 1])
+    else:
+        for c in range(len(target)):
+            total = sums[4 * c] + (sums[4 * c + 1] << 8) + (sums[4 * c + 2] << 16) + (sums[4 * c + 3] << 24)
+            target[c] += factor * units[c] * total
 
 
 @kernel
 def add_products(data: ByteArray, columns: IntArray, factors: FloatArray, right: FixedPoint, out: FloatArray) -> None:
     """`out[j] += Σ_i (Σ_power factors[j, power] · copies_ij ^ power) · R_i`, over j's observed samples in `right`."""
-    first_byte, mask, tiled, single, values, units = right
-    steps, width = 8 * len(mask), out.shape[1]
-    n_tiled = min(width, len(tiled) // (LIMBS * steps))
-    words = np.zeros((_BATCH, len(mask)), np.uint64)
-    rows = words.view(np.uint8)
-    copies = np.zeros((_BATCH if n_tiled else 0, 4 * len(mask)), np.uint64)
-    left = copies.view(np.uint32)
-    missing, ends = np.empty(_BATCH * 4 * steps, np.uint32), np.zeros(_BATCH + 1, np.int64)
+    size = len(right.mask)
+    words, copies = (
+        np.zeros((_BATCH, size), np.uint64),
+        np.zeros((_BATCH * (len(right.tiled) > 0), 4 * size), np.uint64),
+    )
+    rows, left = words.view(np.uint8), copies.view(np.uint32)
+    missing, ends = np.empty(_BATCH * 32 * size, np.uint32), np.zeros(_BATCH + 1, np.int64)
     tile, observed = np.zeros((TILE_ROWS, WIDE), np.int32), np.empty(PANEL)
     for start in range(0, len(columns), _BATCH):
-        size = min(_BATCH, len(columns) - start)
-        for j in range(size):
-            _copy_row(data[columns[start + j]][first_byte : first_byte + steps], rows[j])
-            ends[j + 1] = _list_missing(words[j], mask, missing, ends[j])
-        for first in range(0, width, PANEL):
-            panel = values[first // PANEL]
-            for j in range(size):
-                for c in range(PANEL):
-                    observed[c] = panel[4 * steps, c]
-                for entry in range(np.uint64(ends[j]), np.uint64(ends[j + 1])):
-                    for c in range(PANEL):
-                        observed[c] -= panel[missing[entry], c]
-                target = out[start + j, first : first + PANEL]
-                for c in range(len(target)):
-                    target[c] += factors[start + j, 0] * observed[c]
+        part = slice(start, start + _BATCH)
+        _read_batch(data, columns[part], right, rows, words, missing, ends)
+        _add_constant_term(factors[part], right.values, missing, ends, observed, out[part])
         for power in range(1, factors.shape[1]):
-            table = np.uint32(0x010000 | 1 << power)
-            for c in range(n_tiled, width):
-                for j in range(size):
-                    total = dot_row(words[j], table, single, (c - n_tiled) * LIMBS * steps)
-                    out[start + j, c] += factors[start + j, power] * units[c] * total
-            for j in range(size if n_tiled else 0):
-                _spread_copies(words[j], power, copies[j])
-            for first in range(0, n_tiled, PANEL):
-                for top in range(0, size, TILE_ROWS):
-                    dot_tile(tile, left, (top * steps, steps, 1), tiled, (first * LIMBS * steps, steps * LANES), steps)
-                    for j in range(start + top, start + min(top + TILE_ROWS, size)):
-                        sums, target = tile[j - start - top], out[j, first : min(first + PANEL, n_tiled)]
-                        for c in range(len(target)):
-                            target[c] += factors[j, power] * units[first + c] * _joined(sums, c)
+            _add_power(words, factors[part], power, right, copies, left, tile, out[part])
+
+
+@leaf_kernel
+def _read_batch(
+    data: ByteArray,
+    columns: IntArray,
+    right: FixedPoint,
+    rows: ByteArray,
+    words: IntArray,
+    missing: IntArray,
+    ends: IntArray,
+) -> None:
+    """`rows` and `words` are one buffer. Variant j's missing samples go to `missing[ends[j]:ends[j + 1]]`."""
+    for j in range(len(columns)):
+        _copy_row(data[columns[j]][right.first_byte : right.first_byte + rows.shape[1]], rows[j])
+        ends[j + 1] = _list_missing(words[j], right.mask, missing, ends[j])
+
+
+@leaf_kernel
+def _add_constant_term(
+    factors: FloatArray, values: FloatArray, missing: IntArray, ends: IntArray, observed: FloatArray, out: FloatArray
+) -> None:
+    for first in range(0, out.shape[1], PANEL):
+        panel = values[first // PANEL]
+        for j in range(len(out)):
+            for c in range(PANEL):
+                observed[c] = panel[len(panel) - 1, c]
+            for entry in range(np.uint64(ends[j]), np.uint64(ends[j + 1])):
+                for c in range(PANEL):
+                    observed[c] -= panel[missing[entry], c]
+            target = out[j, first : first + PANEL]
+            for c in range(len(target)):
+                target[c] += factors[j, 0] * observed[c]
+
+
+@leaf_kernel
+def _add_power(
+    words: IntArray,
+    factors: FloatArray,
+    power: int,
+    right: FixedPoint,
+    copies: IntArray,
+    left: IntArray,
+    tile: IntArray,
+    out: FloatArray,
+) -> None:
+    """`copies` and `left` are one buffer."""
+    (size, width), steps, limbs = out.shape, 8 * words.shape[1], right.limbs
+    n_tiled, table = min(width, len(right.tiled) // (limbs * steps)), np.uint32(0x010000 | 1 << power)
+    for c in range(n_tiled, width):
+        for j in range(size):
+            total = dot_row(words[j], table, right.single, (c - n_tiled) * LIMBS * steps)
+            out[j, c] += factors[j, power] * right.units[c] * total
+    for j in range(size if n_tiled else 0):
+        _spread_copies(words[j], power, copies[j])
+    for first in range(0, n_tiled, WIDE // limbs):
+        last = min(first + WIDE // limbs, n_tiled)
+        for top in range(0, size, TILE_ROWS):
+            dot_tile(tile, left, (top * steps, steps, 1), right.tiled, (first * limbs * steps, steps * LANES), steps)
+            for j in range(top, min(top + TILE_ROWS, size)):
+                _add_joined(out[j, first:last], factors[j, power], right.units[first:], tile[j - top], limbs)
 
 
 @kernel
@@ -189,18 +230,18 @@ def interleave(
                     store_interleaved(out, at, four, (table[j], table[j + 1], table[j + 2], table[j + 3]))
 
 
-@kernel
-def add_combination(calls: IntArray, steps: int, limbs: IntArray, units: FloatArray, out: FloatArray) -> None:
-    """`out += calls · V`, for one side of `interleave`. V is `limbs[vector of four columns, step]`, worth `units`."""
-    panel, tile = calls.shape[2] * LANES, np.empty((TILE_ROWS, WIDE), np.int32)
+@leaf_kernel
+def add_combination(
+    calls: IntArray, steps: int, digits: IntArray, limbs: int, units: FloatArray, tile: IntArray, out: FloatArray
+) -> None:
+    """`out += calls · V`, for one side of `interleave`. V is `digits[vector of limbs, step]`, worth `units`."""
+    panel = calls.shape[2] * LANES
     for top in range(0, len(out), TILE_ROWS):
         left_at = (top // LANES * panel + top % LANES, 1, LANES)
-        for first in range(0, out.shape[1], PANEL):
-            dot_tile(tile, calls, left_at, limbs, (first * LIMBS * steps, steps * LANES), steps)
+        for first in range(0, out.shape[1], WIDE // limbs):
+            dot_tile(tile, calls, left_at, digits, (first * limbs * steps, steps * LANES), steps)
             for r in range(min(TILE_ROWS, len(out) - top)):
-                sums, target = tile[r], out[top + r, first : first + PANEL]
-                for c in range(len(target)):
-                    target[c] += units[first + c] * _joined(sums, c)
+                _add_joined(out[top + r, first : first + WIDE // limbs], 1.0, units[first:], tile[r], limbs)
 
 
 @kernel

@@ -57,13 +57,16 @@ class Matrix(Protocol):
     def centred(self, columns: Columns, dtype: DTypeLike = np.float64) -> FloatArray:
         """`X[:, columns].T`, in a new C-ordered array."""
 
-    def crossprod(self, right: FloatArray) -> FloatArray:
-        """X'R, p × m, for R of n × m. Each column of R may be rounded to 2⁻³⁰ of its largest entry."""
+    def crossprod(self, right: FloatArray, *, rough: bool = False) -> FloatArray:
+        """X'R, p × m, for R of n × m. Each column of R may be rounded to 2⁻³⁰ of its largest entry.
+
+        `rough` allows 2⁻¹⁴, at up to twice the speed. That is for iterations whose tolerance is far coarser.
+        """
 
     def weighted_squares(self, weights: FloatArray) -> FloatArray:
         """(X ∘ X)'W, p × m, for W of n × m."""
 
-    def product(self, right: FloatArray) -> FloatArray:
+    def product(self, right: FloatArray, *, rough: bool = False) -> FloatArray:
         """XV, n × m, for V of p × m, which may be rounded likewise."""
 
     def gram(self, weights: FloatArray, dtype: DTypeLike = np.float64) -> FloatArray:

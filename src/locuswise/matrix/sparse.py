@@ -23,9 +23,9 @@ class SparseMatrix(TiledMatrix):
             tile = tile.take(self._rows, axis=1)
         return tile.astype(dtype, copy=False)
 
-    def crossprod(self, right: FloatArray) -> FloatArray:
+    def crossprod(self, right: FloatArray, *, rough: bool = False) -> FloatArray:
         if not self._complete:
-            return super().crossprod(right)
+            return super().crossprod(right, rough=rough)
         # Centring R instead of X gives the same product, and keeps X sparse.
         spread = np.zeros((self._n_stored, right.shape[1]))
         spread[slice(None) if self._rows is None else self._rows] = right - right.mean(axis=0)

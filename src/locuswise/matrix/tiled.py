@@ -58,18 +58,19 @@ class TiledMatrix(ABC):
             np.copyto(tile, 0, where=np.isnan(tile))
         return tile.astype(dtype, copy=False)
 
-    def crossprod(self, right: FloatArray) -> FloatArray:
-        return self._by_tile(lambda tile: self.centred(tile) @ right, right.shape[1])
+    def crossprod(self, right: FloatArray, *, rough: bool = False) -> FloatArray:
+        right = right.astype(np.float32 if rough else np.float64, copy=False)
+        return self._by_tile(lambda tile: self.centred(tile, right.dtype) @ right, right.shape[1])
 
     def weighted_squares(self, weights: FloatArray) -> FloatArray:
         return self._by_tile(lambda tile: np.square(self.centred(tile)) @ weights, weights.shape[1])
 
-    def product(self, right: FloatArray) -> FloatArray:
+    def product(self, right: FloatArray, *, rough: bool = False) -> FloatArray:
         _ = self.moments
-        used = np.flatnonzero(right.any(axis=1))
+        used, right = np.flatnonzero(right.any(axis=1)), right.astype(np.float32 if rough else np.float64, copy=False)
         tiles = [used[tile] for tile in slices(len(used), self._tile_width(right.shape[1]))]
         total = np.zeros((self.shape[0], right.shape[1]))
-        for part in stream_blocks(lambda tile: self.centred(tile).T @ right[tile], tiles):
+        for part in stream_blocks(lambda tile: self.centred(tile, right.dtype).T @ right[tile], tiles):
             total += part
         return total
 

@@ -1,7 +1,7 @@
 """Every figure by name, made from a result folder or from one table in memory."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -84,6 +84,7 @@ class Catalogue:
     """The figures that a result has tables for, by name."""
 
     results: Results
+    _parts: dict[tuple[str, str], dict[tuple[Any, ...], pl.DataFrame]] = field(default_factory=dict)
 
     def of_study(self) -> dict[str, Plot]:
         results, plots = self.results, {}
@@ -131,7 +132,12 @@ class Catalogue:
             yield from ((f"{name}.group{group}", plot) for name, plot in self.of_group(group).items())
 
     def _rows(self, table: str, **equal: Any) -> pl.DataFrame:
-        return self.results.table(table).filter(**equal) if self.results.has(table) else pl.DataFrame()
+        if not self.results.has(table):
+            return pl.DataFrame()
+        [(column, value)] = equal.items()
+        if (table, column) not in self._parts:
+            self._parts[table, column] = self.results.table(table).partition_by(column, as_dict=True)
+        return self._parts[table, column].get((value,), self.results.table(table).clear())
 
 
 def _titled(plots: dict[str, Plot], subject: str) -> dict[str, Plot]:

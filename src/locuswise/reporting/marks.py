@@ -51,9 +51,10 @@ class Axis:
     @classmethod
     def over(cls, label: str, *values: ArrayLike, whole: bool = False) -> "Axis":
         """An axis that holds all finite `values`, with round ticks; `whole` keeps them at integers."""
-        flat = np.concatenate([np.ravel(np.asarray(part, float)) for part in values])
-        finite = flat[np.isfinite(flat)]
-        low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)
+        parts = [np.ravel(np.asarray(part, float)) for part in values]
+        finite = [part if np.isfinite(part.sum()) else part[np.isfinite(part)] for part in parts]
+        ends = [end for part in finite if len(part) for end in (part.min(), part.max())] or [0.0, 1.0]
+        low, high = min(ends), max(ends)
         margin = 0.04 * (high - low) if high - low > 1e-12 * abs(high) else abs(high) / 2 or 1.0
         low, high = low - margin, high + margin
         steps = 10 ** np.floor(np.log10((high - low) / 6)) * np.array([1, 2, 5, 10])

@@ -7,6 +7,7 @@ import polars as pl
 
 from locuswise.arrays import BoolArray, FloatArray, IntArray
 from locuswise.errors import InputError
+from locuswise.reporting.kernels import highest_in_cells
 from locuswise.reporting.marks import BLUE, GREY, INK, ORANGE, SKY, VERMILION, Axis, Lines, Plot, Points, Tick
 from locuswise.reporting.wording import clipped, p_value
 from locuswise.structure.genome import natural_key
@@ -23,22 +24,22 @@ def manhattan(scan: pl.DataFrame, *, alpha: float = 0.05, leads: Sequence[int] =
 
     `leads` are rows to highlight. Only the strongest `named` dots of each colour carry their variant's name.
     """
-    tested = scan.with_row_index("index").filter(pl.col("neg_log_10_p_value").is_finite())
-    x, band, ticks = _genome_places(tested)
-    y = tested["neg_log_10_p_value"].to_numpy()
+    strength = scan["neg_log_10_p_value"].to_numpy()
+    tested = np.flatnonzero(np.isfinite(strength))
+    (x, band, ticks), y = _genome_places(scan, tested), strength[tested]
     threshold = np.log10(max(len(y), 1) / alpha)
     x_axis = Axis("Chromosome", -0.01 * x.max(), 1.01 * x.max(), ticks) if ticks else Axis.over("Order in the input", x)
     y_axis = Axis.over(_LOG_P, 0, y, threshold)
-    shown = _unhidden(x_axis.share(x), y_axis.share(y))
+    shown = _unhidden(x, y, x_axis, y_axis)
 
     def dots(rows: IntArray, colour: str, size: float = 4.5, label: str | None = None) -> Points:
-        return Points(x[rows], y[rows], colour, size, _names(tested[rows[:named]]), label)
+        return Points(x[rows], y[rows], colour, size, _names(scan, tested[rows[:named]]), label)
 
     layers: list[Points | Lines] = [dots(shown[band[shown] == 0], BLUE), dots(shown[band[shown] == 1], SKY)]
     limits = x_axis.low, x_axis.high
     layers.append(Lines(limits, threshold, INK, 1, dashed=True, label=f"Bonferroni, p = {p_value(10**-threshold)}"))
     if len(leads):
-        rows = np.flatnonzero(tested["index"].is_in(list(leads)).to_numpy())
+        rows = np.flatnonzero(np.isin(tested, leads, kind="table"))
         layers.append(dots(rows, VERMILION, 8, "lead of a significant group"))
     return Plot("Manhattan plot", x_axis, y_axis, layers, wide=True)
 
@@ -56,7 +57,7 @@ def qq(scan: pl.DataFrame, *, inflation: float | None = None) -> Plot:
     label = None if inflation is None else f"genomic inflation λ = {inflation:.2f}"
     layers: list[Points | Lines] = [
         Lines(diagonal, diagonal, INK, 1, dashed=True, label="no association"),
-        Points(expected, observed, BLUE, 4.5, _names(scan[rows]), label),
+        Points(expected, observed, BLUE, 4.5, _names(scan, rows), label),
     ]
     y_axis = Axis.over(f"Observed {_LOG_P}", diagonal, observed)
     return Plot("QQ plot", Axis.over(f"Expected {_LOG_P}", diagonal), y_axis, layers)
@@ -69,7 +70,7 @@ def locus(variants: pl.DataFrame) -> Plot:
     position, is_lead = variants["base_pair_location"], variants["lead"].to_numpy()
     placed = not position.has_nulls() and position.n_unique() > 1
     x = position.to_numpy() / 1e6 if placed else r_squared
-    y_axis, names = Axis.over(_LOG_P, 0, y), np.array(_names(variants))
+    y_axis, names = Axis.over(_LOG_P, 0, y), np.array(_names(variants, np.arange(len(variants))))
 
     def dots(rows: BoolArray, colour: str, size: float, label: str) -> Points:
         return Points(x[rows], y[rows], colour, size, names[rows].tolist(), label)
@@ -103,36 +104,35 @@ def estimates_by_pcs(estimates: pl.DataFrame) -> Plot:
     return Plot("Estimate by number of PCs", x_axis, Axis.over("Effect of the lead", 0, psc, interval), layers)
 
 
-def _names(variants: pl.DataFrame) -> list[str]:
+def _names(variants: pl.DataFrame, rows: IntArray) -> list[str]:
     """A variant with no ID goes by its position."""
-    pairs = zip(variants["variant"], variants["base_pair_location"], strict=True)
+    pairs = zip(variants["variant"].gather(rows), variants["base_pair_location"].gather(rows), strict=True)
     return clipped(f"position {position:,}" if name == "." and position else name for name, position in pairs)
 
 
-def _genome_places(scan: pl.DataFrame) -> tuple[FloatArray, IntArray, list[Tick]]:
-    """Each variant's place with the chromosomes end to end, its alternating band, and a tick for each chromosome."""
-    if scan["chromosome"].null_count() == len(scan):
-        return scan["index"].to_numpy() + 1.0, np.zeros(len(scan), int), []
-    runs = scan["chromosome"].fill_null("unplaced").rle().struct.unnest()
-    labels = sorted(runs["value"].unique(), key=natural_key)
-    number = runs["value"].cast(pl.Enum(labels)).to_physical().to_numpy().repeat(runs["len"].to_numpy())
-    position = scan["base_pair_location"].fill_null(0).to_numpy()
-    position = (position if np.ptp(position) else scan["index"].to_numpy()).astype(float)
+def _genome_places(scan: pl.DataFrame, rows: IntArray) -> tuple[FloatArray, IntArray, list[Tick]]:
+    """The place of `rows` with the chromosomes end to end, their alternating band, and a tick for each chromosome."""
+    runs = scan["chromosome"].rle().struct.unnest()
+    runs = runs.with_columns(len=np.diff(np.searchsorted(rows, runs["len"].cum_sum().to_numpy()), prepend=0))
+    runs = runs.filter(runs["len"] > 0)
+    if runs["value"].null_count() == len(runs):
+        return rows + 1.0, np.zeros(len(rows), int), []
+    names, counts = runs["value"].fill_null("unplaced"), runs["len"].to_numpy()
+    labels = sorted(names.unique(), key=natural_key)
+    number, first = names.cast(pl.Enum(labels)).to_physical().to_numpy(), counts.cumsum() - counts
+    position = scan["base_pair_location"].fill_null(0).to_numpy()[rows]
+    position = position if np.ptp(position) else rows
     low, high = np.full(len(labels), np.inf), np.full(len(labels), -np.inf)
-    np.minimum.at(low, number, position)
-    np.maximum.at(high, number, position)
+    np.minimum.at(low, number, np.minimum.reduceat(position, first))
+    np.maximum.at(high, number, np.maximum.reduceat(position, first))
     length = high - low + 1
     room = length + length.mean() / 12
     start = room.cumsum() - room
     ticks = list(zip(start + length / 2, clipped(labels, 12), strict=True))
-    return position + (start - low + 1)[number], number % 2, ticks
+    return position + (start - low + 1)[number].repeat(counts), (number % 2).repeat(counts), ticks
 
 
-def _unhidden(x: FloatArray, y: FloatArray) -> IntArray:
-    """The highest point in each cell of a grid on the unit square, highest first."""
-    cell = (x * _CELLS[0]).astype(int) * (_CELLS[1] + 1) + (y * _CELLS[1]).astype(int)
-    highest = np.zeros((_CELLS[0] + 1) * (_CELLS[1] + 1))
-    np.maximum.at(highest, cell, y)
-    tops = np.flatnonzero(y == highest[cell])
-    tops = tops[np.unique(cell[tops], return_index=True)[1]]
+def _unhidden(x: FloatArray, y: FloatArray, x_axis: Axis, y_axis: Axis) -> IntArray:
+    """The highest point in each cell of a grid on the plot, highest first."""
+    tops = highest_in_cells(x, y, (x_axis.low, x_axis.high, _CELLS[0]), (y_axis.low, y_axis.high, _CELLS[1]))
     return tops[np.argsort(-y[tops], kind="stable")]

@@ -37,12 +37,12 @@ def _symbol(layer: Points | Lines) -> str:
 def _marks(layer: Points | Lines, plot: Plot) -> str:
     shares = np.broadcast_arrays(np.atleast_2d(plot.x.share(layer.x)), np.atleast_2d(1 - plot.y.share(layer.y)))
     places = np.rint(_GRID * np.stack(shares, axis=-1))
-    lines = [line[np.isfinite(line).all(axis=1)].astype(int).tolist() for line in places]
+    lines = [tuple(line[np.isfinite(line).all(axis=1)].astype(int).ravel().tolist()) for line in places]
     if isinstance(layer, Lines):
-        path = "".join("M" + " ".join(f"{x} {y}" for x, y in line) for line in lines if line)
+        path = "".join("M" + " ".join(map(str, line)) for line in lines if line)
         return f'<path class="{_symbol(layer)}" stroke="{layer.colour}" stroke-width="{layer.width}" d="{path}"/>'
     # A dot is a stroke of almost no length with round ends: a dozen bytes, and round however the plot is stretched.
-    path = "".join(f"M{x} {y}h.01" for x, y in lines[0])
+    path = "M%d %dh.01" * (len(lines[0]) // 2) % lines[0]
     names = [name for name, drawn in zip(layer.names, np.isfinite(places[0]).all(axis=1), strict=False) if drawn]
     listed = escape(json.dumps(names, ensure_ascii=False, separators=(",", ":")), quote=False).replace("'", "&#39;")
     return (

@@ -13,11 +13,14 @@ _MOST_STEPS = 500
 _LARGEST_RATIO = 50  # the steps grow as its root, and a heritability above 0.98 changes no test
 
 
-def conjugate_gradients(multiply: Multiply, ratio: float, right: FloatArray, tolerances: FloatArray) -> FloatArray:
-    """Solve (I + ratio·K) x = each row of `right`, until the residual is that row's tolerance times as long as it."""
-    solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
-    squares = np.einsum("ij,ij->i", right, right)
-    targets = tolerances**2 * squares
+def conjugate_gradients(
+    multiply: Multiply, ratio: float, right: FloatArray, tolerance: float, start: FloatArray | None = None
+) -> FloatArray:
+    """Solve (I + ratio·K) x = each row of `right`, until the residual is `tolerance` times as long as that row."""
+    solution = np.zeros_like(right) if start is None else start
+    residual = right.copy() if start is None else right - start - ratio * multiply(start, np.arange(len(right)))
+    direction, squares = residual.copy(), np.einsum("ij,ij->i", residual, residual)
+    targets = tolerance**2 * np.einsum("ij,ij->i", right, right)
     for _ in range(_MOST_STEPS):
         active = np.flatnonzero(squares > targets)
         if not len(active):

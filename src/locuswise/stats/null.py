@@ -116,19 +116,19 @@ def fit_null(
     `weights` are a quantitative trait's inverse variances, up to a factor. With a `kinship`, the variance ratio τ is
     estimated by REML from `start`; for a binary trait on the working response (Breslow & Clayton 1993).
     """
-    design, start = orthonormal_basis(design), start or Start()
-    if kind == "binary":
-        predictor = fit_logistic(values, design).predictor
-        if kinship is not None:
-            if start.predictor is not None and len(start.predictor) == len(values):
-                predictor = start.predictor
-            return _fit_logistic_mixed(values, design, predictor, kinship, start.ratio)
-        working, roots = working_response(values, predictor)
-        return replace(NullModel.whitened(working, design, Whitening(roots)), cases=values, predictor=predictor)
     before = None if weights is None else np.sqrt(weights)
-    if kinship is not None:
+    if kind == "quantitative" and kinship is None:
+        return NullModel.whitened(values, design, Whitening(before))
+    design, start = orthonormal_basis(design), start or Start()
+    if kind == "quantitative" and kinship is not None:
         return _fit_linear_mixed(values, design, before, kinship, start.ratio)
-    return NullModel.whitened(values, design, Whitening(before))
+    predictor = fit_logistic(values, design).predictor
+    if kinship is not None:
+        if start.predictor is not None and len(start.predictor) == len(values):
+            predictor = start.predictor
+        return _fit_logistic_mixed(values, design, predictor, kinship, start.ratio)
+    working, roots = working_response(values, predictor)
+    return replace(NullModel.whitened(working, design, Whitening(roots)), cases=values, predictor=predictor)
 
 
 def working_response(cases: FloatArray, predictor: FloatArray) -> tuple[FloatArray, FloatArray]:

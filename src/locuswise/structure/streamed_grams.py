@@ -14,7 +14,7 @@ from locuswise.stats.linear import orthonormal_basis, residualise
 from locuswise.structure.eigen import Spectrum, block_lanczos
 from locuswise.structure.grams import Grams, Halves
 
-_PANEL = 12  # the packed kernels multiply this many vectors for the price of one
+_PANEL = 24  # the packed kernels multiply this many vectors for the price of one
 _PROBES = 24
 _MOST_PROBE_ROUNDS = 8
 
@@ -22,24 +22,28 @@ _MOST_PROBE_ROUNDS = 8
 class StreamedGrams(Grams):
     """Time and memory grow linearly with the samples and with the variants."""
 
-    def times(self, vectors: FloatArray, factors: FloatArray | None = None) -> FloatArray:
-        """`Σ_part factors[part, c] · K_part · vectors[:, c]` for each column c. The factors are 1 by default."""
+    def times(self, vectors: FloatArray, factors: FloatArray | None = None, *, rough: bool = False) -> FloatArray:
+        """`Σ_part factors[part, c] · K_part · vectors[:, c]` for each column c. The factors are 1 by default.
+
+        A `rough` product is good to about 10⁻⁴, which is far below the tolerance of the iterations that ask for one.
+        """
         factors = np.ones((len(self.parts), vectors.shape[1])) if factors is None else factors
-        work, total = partial(self._times, vectors, factors), np.zeros(vectors.shape)
+        vectors = np.ascontiguousarray(vectors, np.float32 if rough else np.float64)
+        work, total = partial(self._times, vectors, factors, rough), np.zeros(vectors.shape)
         for image in stream_job(work, self._runs(vectors.shape[1]), footprint=np.inf):
             total += image
         return total
 
     def leading(self, count: int, width: int = 0) -> Spectrum:
         n = self.matrix.shape[0]
-        size = min(-(-max(width, count + _PANEL) // _PANEL) * _PANEL, n // 11)
+        size = min(-(-max(width, count + _PANEL // 2) // _PANEL) * _PANEL, n // 11)
         start: FloatArray = np.random.default_rng(0).standard_normal((n, size))
         start = start if self.raw else start.astype(np.float32)
         with stage("Principal components") as advance:
 
             def multiply(rows: FloatArray) -> FloatArray:
                 advance()
-                return self.times(rows.T.astype(np.float64, order="C")).T
+                return self.times(rows.T, rough=not (width or self.raw)).T
 
             return block_lanczos(multiply, start, min(count, size), rough=not width)
 
@@ -56,15 +60,17 @@ class StreamedGrams(Grams):
         (n, rank), rng = basis.shape, np.random.default_rng(0)
         alternate = np.arange(len(self.parts))[:, None] % 2
 
-        def images(vectors: FloatArray) -> FloatArray:
-            return np.array([self.times(vectors, np.tile(alternate == half, vectors.shape[1])) for half in range(2)])
+        def images(vectors: FloatArray, rough: bool = False) -> FloatArray:
+            return np.array(
+                [self.times(vectors, np.tile(alternate == half, vectors.shape[1]), rough=rough) for half in range(2)]
+            )
 
         known = images(basis)
         inner = basis.T @ known
         left = [self.traces[half::2].sum() - np.trace(inner[half]) for half in range(2)]
         estimates: list[float] = []
         for _ in range(_MOST_PROBE_ROUNDS):
-            first, second = images(residualise(rng.choice([-1.0, 1.0], (n, _PROBES)), basis))
+            first, second = images(residualise(rng.choice([-1.0, 1.0], (n, _PROBES)), basis), rough=True)
             estimates.extend(np.einsum("ij,ij->j", residualise(first, basis), second))
             mean, error = np.mean(estimates), np.std(estimates) / np.sqrt(len(estimates))
             if abs(mean - threshold * left[0] * left[1] / (n - rank)) > 4 * error:
@@ -72,7 +78,7 @@ class StreamedGrams(Grams):
         return Halves(known, float(mean + error + 2 * np.sum(known[0] * known[1]) - np.sum(inner[0] * inner[1])))
 
     def mean_of_rest(self, leading: Spectrum) -> float:
-        probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(leading.vectors), _PANEL))
+        probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(leading.vectors), _PROBES))
         probes = residualise(probes, leading.vectors)
         images = residualise(self.times(probes), leading.vectors)
         return float(np.sum(images**2) / np.sum(images * probes))
@@ -89,10 +95,10 @@ class StreamedGrams(Grams):
         p = len(self.weights)
         return slices(p, min(-(-p // max(worker_count(), 1)), max(4096, int(allowance(0.1) / (40 * width)))))
 
-    def _times(self, vectors: FloatArray, factors: FloatArray, run: slice) -> FloatArray:
+    def _times(self, vectors: FloatArray, factors: FloatArray, rough: bool, run: slice) -> FloatArray:
         columns = run.start + np.flatnonzero(self.weights[run] * np.abs(factors).sum(axis=1)[self._part_of[run]])
-        scaled = self._loadings(columns, vectors) * self.weights[columns, None] * factors[self._part_of[columns]]
-        return self._combine(columns, scaled)
+        scaled = self._loadings(columns, vectors, rough) * self.weights[columns, None] * factors[self._part_of[columns]]
+        return self._combine(columns, scaled, rough).astype(vectors.dtype, copy=False)
 
     def _part_images(self, subspace: FloatArray, values: FloatArray, count: int, part: int) -> list[FloatArray]:
         columns = self.parts[part]
@@ -101,10 +107,10 @@ class StreamedGrams(Grams):
         mixing = np.linalg.eigh(np.diag(values) - loadings.T @ scaled)[1][:, ::-1][:, :count]
         return [mixing, self._combine(columns, scaled @ mixing)]
 
-    def _loadings(self, columns: IntArray, vectors: FloatArray) -> FloatArray:
-        products = self.matrix.take(columns=columns).crossprod(vectors)
+    def _loadings(self, columns: IntArray, vectors: FloatArray, rough: bool = False) -> FloatArray:
+        products = self.matrix.take(columns=columns).crossprod(vectors, rough=rough)
         return products + np.outer(self.matrix.moments.mean[columns], vectors.sum(axis=0)) if self.raw else products
 
-    def _combine(self, columns: IntArray, effects: FloatArray) -> FloatArray:
-        combined = self.matrix.take(columns=columns).product(effects)
+    def _combine(self, columns: IntArray, effects: FloatArray, rough: bool = False) -> FloatArray:
+        combined = self.matrix.take(columns=columns).product(effects, rough=rough)
         return combined + self.matrix.moments.mean[columns] @ effects if self.raw else combined

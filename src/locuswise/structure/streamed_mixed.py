@@ -25,7 +25,7 @@ from locuswise.stats.whitening import Whitening
 from locuswise.structure.relatives import Relatives, random_signs, variance_factor
 from locuswise.structure.streamed_grams import StreamedGrams
 
-_PROBES = 11
+_PROBES = 23
 _SOLVED, _ROUGHLY_SOLVED = 5e-3, 5e-2  # a quadratic form's error is the square of its solution's
 _CALIBRATION_VARIANTS = 24
 
@@ -79,6 +79,12 @@ def _roots(response: Response) -> FloatArray:
     return np.ones(len(response.rows)) if response.weights is None else np.sqrt(response.weights)
 
 
+def _expected_solution(setting: Setting, system: _System, predictor: FloatArray) -> FloatArray:
+    """At convergence the solution for a binary trait is its Pearson residual, which makes a good start."""
+    pearson = (setting.response.values - mean_and_weight(predictor)[0]) / system.roots
+    return residualise(pearson, system.basis)
+
+
 class StreamedMixedModel:
     """Fits one trait in all its settings. `advance` is called after each pass over the genotypes."""
 
@@ -113,7 +119,8 @@ class StreamedMixedModel:
             last = ratio
             if ratio is None or (estimate and step < 10):
                 ratio = self._ratio(systems[0], settings[0].response)
-            solved = self._solve(systems, ratio, [system.values for system in systems], _SOLVED / 2)
+            start = [_expected_solution(*job) for job in zip(settings, systems, predictors, strict=True)] if step else None
+            solved = self._solve(systems, ratio, [system.values for system in systems], _SOLVED / 2, start)
             distance = 0.0
             for i, (setting, system) in enumerate(zip(settings, systems, strict=True)):
                 change = (
@@ -200,10 +207,15 @@ class StreamedMixedModel:
         return variance_factor(observed, expected, independent, response.kind)
 
     def _solve(
-        self, systems: Sequence[_System], ratio: float, right: Sequence[FloatArray], tolerance: float
+        self,
+        systems: Sequence[_System],
+        ratio: float,
+        right: Sequence[FloatArray],
+        tolerance: float,
+        start: Sequence[FloatArray] | None = None,
     ) -> list[FloatArray]:
-        tolerances = np.full(len(systems), tolerance)
-        solved = conjugate_gradients(self._multiplier(systems), ratio, self._scattered(systems, right), tolerances)
+        begun = None if start is None else self._scattered(systems, start)
+        solved = conjugate_gradients(self._multiplier(systems), ratio, self._scattered(systems, right), tolerance, begun)
         return [own[system.rows] for system, own in zip(systems, solved, strict=True)]
 
     def _scattered(self, systems: Sequence[_System], vectors: Sequence[FloatArray]) -> FloatArray:
@@ -217,7 +229,9 @@ class StreamedMixedModel:
         def multiply(rows: FloatArray, numbers: IntArray) -> FloatArray:
             active = [systems[i] for i in numbers]
             scaled = self._scattered(active, [row[own.rows] * own.scale for row, own in zip(rows, active, strict=True)])
-            images = self._grams.times(scaled.T.copy(), np.column_stack([own.factors for own in active])).T.copy()
+            images = self._grams.times(
+                scaled.T.copy(), np.column_stack([own.factors for own in active]), rough=True
+            ).T.copy()
             self._advance()
             pairs = list(zip(images, active, strict=True))
             return self._scattered(
