@@ -8,12 +8,14 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from locuswise.arrays import ByteArray
 from locuswise.errors import InputError, LocuswiseError
 
 _CONNECT_SECONDS = 10
@@ -69,12 +71,13 @@ def stream(function: Callable[[Any], Any], blocks: Sequence[Any]) -> Iterator[An
     """Yield `function(block)` in order. The scheduler keeps `function`, so it can repeat a lost worker's blocks."""
     import dask
 
-    client, ahead, payload = _client.get(), 4 * worker_count(), io.BytesIO()
-    _Pickler(payload, pickle.HIGHEST_PROTOCOL).dump(function)
+    client, ahead, payload, buffers = _client.get(), 4 * worker_count(), io.BytesIO(), list[pickle.PickleBuffer]()
+    _Pickler(payload, pickle.HIGHEST_PROTOCOL, buffer_callback=buffers.append).dump(function)
+    arrays = [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]  # which Dask sends without a copy
     pending: deque[Any] = deque()
     with _explained():
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**62}):
-            shared = client.submit(_Lazy, payload.getvalue(), pure=False)
+            shared = client.submit(_Lazy, payload.getvalue(), arrays, pure=False)
         # Left to itself, the scheduler queues every block on the worker that holds the function.
         for block, worker in zip(blocks, cycle(client.nthreads() or [None])):
             pending.append(client.submit(_apply, shared, block, pure=False, workers=worker, allow_other_workers=True))
@@ -100,15 +103,15 @@ def _explained() -> Iterator[None]:
 class _Lazy:
     """A function that travels between workers as bytes, so that each maps the files anew instead of being sent them."""
 
-    def __init__(self, payload: bytes) -> None:
-        self._payload = payload
+    def __init__(self, payload: bytes, buffers: list[ByteArray]) -> None:
+        self._payload, self._buffers = payload, buffers
         self._function: Callable[[Any], Any] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Lazy, (self._payload,)
+        return _Lazy, (self._payload, self._buffers)
 
     def __call__(self, block: Any) -> Any:
-        self._function = self._function or pickle.loads(self._payload)
+        self._function = self._function or pickle.loads(self._payload, buffers=self._buffers)
         return self._function(block)
 
 
@@ -133,4 +136,10 @@ class _Pickler(pickle.Pickler):
 def _mapped(path: str, size: int, offset: int, shape: tuple[int, ...], dtype: np.dtype) -> Any:
     if not Path(path).is_file() or Path(path).stat().st_size != size:
         raise InputError(f"a Dask worker does not see {path}.\nPut the genotypes on storage that all workers share.")
+    return _map(path, Path(path).stat().st_ctime_ns, offset, shape, dtype)
+
+
+@lru_cache(maxsize=64)
+def _map(path: str, changed: int, offset: int, shape: tuple[int, ...], dtype: np.dtype) -> Any:
+    """A worker keeps its maps between passes, as filling a new one's page tables costs a tenth of a pass."""
     return np.asarray(np.memmap(path, dtype, "r", offset, shape))

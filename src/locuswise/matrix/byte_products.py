@@ -6,13 +6,15 @@ import numpy as np
 
 from locuswise.arrays import BoolArray, ByteArray, FloatArray, IntArray
 from locuswise.matrix import packed_kernels as kernels
+from locuswise.matrix.fixed_point_kernels import lay_out_samples, lay_out_variants, units_of
 from locuswise.matrix.packed_kernels import LIMBS, PANEL, ROUGH_LIMBS, WIDE, FixedPoint
-from locuswise.matrix.simd import LANES, TILE_ROWS, VNNI
+from locuswise.matrix.simd import LANES, TILE_ROWS, TILE_VECTORS, VNNI
 from locuswise.parallel import map_blocks, slices, stream_blocks, thread_count
 
 _CHUNK_WORDS = 192  # of 32 samples: a batch of unpacked variants and a panel then stay in a core's own cache
 _FEWEST_TILED = 8  # columns in the last panel; fewer are quicker one at a time
 _COMBINATION_DEPTH = 1024  # variants per update of XV
+_COMBINATION_WORDS = 128  # of 32 samples in each of those
 _GRAM_DEPTH = 4096  # variants per update of the n × n matrix; sums stay far below 2³¹
 _OCTAVE = (2500, 5000)  # the products of two byte factors lie within 0.2% of each other here
 
@@ -27,7 +29,7 @@ def sum_over_samples(
     """
     width = right.shape[1]
     limbs = _limbs(width, rough)
-    units = _units(right, limbs)
+    units = units_of(right, limbs)
     out = np.zeros((len(columns), width))
     tasks = slices(len(columns), 64 * max(4, 1536 // max(width, PANEL)))
 
@@ -35,26 +37,21 @@ def sum_over_samples(
         kernels.add_products(data, columns[task], factors[task], operand, out[task])
 
     def prepare(words: slice) -> FixedPoint:
-        integers = np.rint(right[32 * words.start : 32 * words.stop] / units)
-        return _fixed_point(8 * words.start, mask[words], integers, units, limbs)
+        return _fixed_point(8 * words.start, mask[words], right[32 * words.start : 32 * words.stop], units, limbs)
 
     for operand in stream_blocks(prepare, slices(len(mask), _CHUNK_WORDS)):
         map_blocks(partial(add, operand), tasks)
     return out
 
 
-def _fixed_point(first_byte: int, mask: IntArray, integers: FloatArray, units: FloatArray, limbs: int) -> FixedPoint:
-    (n, width), panel = integers.shape, WIDE // limbs
-    values = np.zeros((n + 1, -(-width // panel) * panel))
-    values[:n, :width] = integers
+def _fixed_point(first_byte: int, mask: IntArray, right: FloatArray, units: FloatArray, limbs: int) -> FixedPoint:
+    (n, width), panel = right.shape, WIDE // limbs
     n_tiled = (width + panel - (_FEWEST_TILED if limbs == LIMBS else 1)) // panel * panel if VNNI else 0
-    digits, n_single = _digits(values[:n], limbs), max(width - n_tiled, 0)
-    tiled = digits[:, :n_tiled].reshape(n // 16, 4, 4, n_tiled * limbs // LANES, LANES).transpose(3, 2, 0, 4, 1)
-    single = digits[:, n_tiled:width].reshape(n // 256, 64, 4, n_single, limbs).transpose(3, 0, 2, 4, 1)
-    values[n] = values[:n].sum(axis=0)
-    values[:, :width] *= units
-    panels = values.reshape(n + 1, -1, PANEL).transpose(1, 0, 2).copy()
-    return FixedPoint(first_byte, mask, _as_words(tiled), _as_words(single), panels, units, limbs)
+    tiled = _aligned((n_tiled * limbs // LANES, 4, n // 16, LANES, 1))
+    single = _aligned((max(width - n_tiled, 0), n // 256, 4, limbs, LANES))
+    rounded = np.zeros((-(-width // PANEL), n + 1, PANEL))
+    lay_out_samples(right, units, limbs, tiled.view(np.uint8), single.view(np.uint8), rounded)
+    return FixedPoint(first_byte, mask, tiled.ravel(), single.ravel(), rounded, units, limbs)
 
 
 def sum_over_variants(
@@ -62,27 +59,27 @@ def sum_over_variants(
     columns: IntArray,
     mask: IntArray,
     right: FloatArray,
-    fill: FloatArray,
+    means: FloatArray,
     incomplete: BoolArray,
     *,
     rough: bool = False,
 ) -> FloatArray:
-    """`Σ_j copies_ij · right_j` for the 32 samples of each word of `mask`, with `fill[j]` copies where missing."""
-    width = right.shape[1]
+    """`Σ_j (copies_ij − means_j) · right_j` over observed calls, for the 32 samples of each word of `mask`."""
+    width, right = right.shape[1], np.array(right, np.float64, order="C")
     limbs = _limbs(width, rough)
-    units, panel = _units(right, limbs), WIDE // limbs
-    out = np.zeros((32 * len(mask), width))
+    units, vectors = units_of(right, limbs), TILE_VECTORS * -(-width * limbs // WIDE)
+    out = np.empty((32 * len(mask), width))
     copies = np.full((1, _COMBINATION_DEPTH), 0x010002, np.uint32)
 
     def lay_out(part: slice) -> IntArray:
-        integers = np.zeros((-((part.start - part.stop) // 4) * 4, -(-width // panel) * panel))
-        integers[: part.stop - part.start, :width] = np.rint(right[part] / units)
-        return _as_words(_digits(integers, limbs).reshape(len(integers) // 4, 4, -1, LANES).transpose(2, 0, 3, 1))
+        words = _aligned((vectors, -((part.start - part.stop) // 4), LANES, 1))
+        lay_out_variants(right[part], units, limbs, words.view(np.uint8))
+        return words.ravel()
 
     def add(words: slice) -> None:
         own, first_byte = out[32 * words.start : 32 * words.stop], 8 * words.start
         calls = _aligned((1, len(own) // LANES, _COMBINATION_DEPTH // 4 + 1, LANES))
-        tile = np.empty((TILE_ROWS, WIDE), np.int32)
+        own[:], tile = -centre, np.empty((TILE_ROWS, WIDE), np.int32)
         for part, own_digits in zip(parts, digits, strict=True):
             kernels.interleave(data, padded[part.start : part.stop + -part.stop % 4], first_byte, copies, 0, calls)
             kernels.add_combination(calls, -((part.start - part.stop) // 4), own_digits, limbs, units, tile, own)
@@ -91,32 +88,14 @@ def sum_over_variants(
 
     parts, padded = slices(len(columns), _COMBINATION_DEPTH), np.pad(columns, (0, -len(columns) % 4))
     digits = map_blocks(lay_out, parts)
-    filled = np.ascontiguousarray(np.rint(right[incomplete] / units) * units * fill[incomplete, None])
-    tasks = thread_count() * -(-len(mask) // (thread_count() * 128))
+    centre, filled = means @ right, right[incomplete] * means[incomplete, None]
+    tasks = thread_count() * -(-len(mask) // (thread_count() * _COMBINATION_WORDS))
     map_blocks(add, slices(len(mask), -(-len(mask) // tasks)))
     return out
 
 
 def _limbs(width: int, rough: bool) -> int:
     return ROUGH_LIMBS if rough and VNNI and width > PANEL else LIMBS
-
-
-def _units(right: FloatArray, limbs: int) -> FloatArray:
-    """What 1 stands for in each column's fixed-point form."""
-    largest = np.maximum(right.max(axis=0), -right.min(axis=0), dtype=np.float64)
-    return np.asarray(np.maximum(largest, 1e-290) / 2 ** (8 * limbs - 2))
-
-
-def _digits(integers: FloatArray, limbs: int) -> ByteArray:
-    """Signed bytes along a new last axis. Adding and then flipping the top bits does the carrying."""
-    tops = 0x808080 >> 8 * (LIMBS - limbs)
-    return np.asarray((integers.astype(f"<i{limbs}") + tops) ^ tops)[:, :, None].view(np.uint8)
-
-
-def _as_words(digits: ByteArray) -> IntArray:
-    words = _aligned((digits.size // 4,))
-    words.view(np.uint8).reshape(digits.shape)[...] = digits
-    return words
 
 
 def _aligned(shape: tuple[int, ...]) -> IntArray:

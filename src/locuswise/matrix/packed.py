@@ -73,9 +73,7 @@ class PackedMatrix(TiledMatrix):
         right = right[used]
         operands = (self._unit * right, mean / self._unit, observed < self.shape[0])
         sums = byte_products.sum_over_variants(self._data, self._columns[used], self._mask(), *operands, rough=rough)
-        sums = sums[: self._n_stored] if self._rows is None else sums[self._rows]
-        sums -= sums.mean(axis=0)
-        return sums
+        return sums[: self._n_stored] if self._rows is None else sums[self._rows]
 
     def gram(self, weights: FloatArray, dtype: DTypeLike = np.float64) -> FloatArray:
         # The byte kernel covers every stored sample, and is about four times as fast as BLAS.

@@ -16,6 +16,7 @@ from locuswise.matrix.simd import (
     count_ones,
     dot_row,
     dot_tile,
+    prefetch,
     store_interleaved,
     store_values,
 )
@@ -26,6 +27,7 @@ PANEL = WIDE // LIMBS  # right-hand sides in a tile
 
 _ONE = np.uint64(1)
 _BYTE_LOW_BITS = np.uint64(0x0101010101010101)
+_AHEAD = 3
 _BATCH = 64  # variants unpacked at a time
 
 
@@ -49,6 +51,17 @@ class FixedPoint(NamedTuple):
 def _copy_row(source: ByteArray, target: ByteArray) -> None:
     for i in range(len(source)):
         target[i] = source[i]
+
+
+@leaf_kernel
+def _copy_rows(data: ByteArray, columns: IntArray, first_byte: int, rows: ByteArray) -> None:
+    """The same stretch of each variant. Those lie pages apart, where the CPU would not look ahead by itself."""
+    size = rows.shape[1]
+    for j in range(len(columns)):
+        if j + _AHEAD < len(columns) and size < data.shape[1]:
+            for byte in range(0, size + 63, 64):
+                prefetch(data, columns[j + _AHEAD] * data.shape[1] + first_byte + byte)
+        _copy_row(data[columns[j]][first_byte : first_byte + size], rows[j])
 
 
 @kernel
@@ -156,8 +169,8 @@ def _read_batch(
     ends: IntArray,
 ) -> None:
     """`rows` and `words` are one buffer. Variant j's missing samples go to `missing[ends[j]:ends[j + 1]]`."""
+    _copy_rows(data, columns, right.first_byte, rows)
     for j in range(len(columns)):
-        _copy_row(data[columns[j]][right.first_byte : right.first_byte + rows.shape[1]], rows[j])
         ends[j + 1] = _list_missing(words[j], right.mask, missing, ends[j])
 
 
@@ -219,15 +232,20 @@ def interleave(
     rows = words.view(np.uint8)
     for start in range(0, len(columns), _BATCH):
         size = min(_BATCH, len(columns) - start)
-        for j in range(size):
-            _copy_row(data[columns[start + j]][first_byte : first_byte + 4 * panels], rows[j])
+        _copy_rows(data, columns[start : start + size], first_byte, rows)
         for side in range(sides):
             table = tables[side, start:]
-            for w in range(panels):
-                for j in range(0, size, 4):
-                    at = ((side * panels + w) * depth + first_step + (start + j) // 4) * LANES
-                    four = (words[j, w], words[j + 1, w], words[j + 2, w], words[j + 3, w])
-                    store_interleaved(out, at, four, (table[j], table[j + 1], table[j + 2], table[j + 3]))
+            for w in range(np.uint64(panels)):
+                at = ((side * panels + np.int64(w)) * depth + first_step + start // 4) * LANES
+                for step in range(size // 4):
+                    a, b, c, d = (
+                        np.uint64(4 * step),
+                        np.uint64(4 * step + 1),
+                        np.uint64(4 * step + 2),
+                        np.uint64(4 * step + 3),
+                    )
+                    four = (words[a, w], words[b, w], words[c, w], words[d, w])
+                    store_interleaved(out, at + step * LANES, four, (table[a], table[b], table[c], table[d]))
 
 
 @leaf_kernel

@@ -69,6 +69,17 @@ def store_word(typing_context: Any, out: Any, offset: Any, word: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing_context: Any, source: Any, offset: Any) -> Any:
+    """Start loading the cache line of any offset, which may lie outside the array."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, source, args[0], args[1], _I8)
+        _call(builder, "prefetch.p0", ir.VoidType(), address, _I32(0), _I32(2), _I32(1))
+
+    return types.void(source, types.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def store_values(typing_context: Any, out: Any, offset: Any, word: Any, table: Any) -> Any:
     """`out[offset + i] = table[code i of word]` for sixteen codes; `table` is a tuple of four of out's type."""
 
@@ -88,12 +99,16 @@ def store_interleaved(typing_context: Any, out: Any, offset: Any, words: Any, ta
     """Byte v of `out[offset + i]` becomes byte (code i of `words[v]`) of `tables[v]`, for four words."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        lanes = _ZEROS
+        indices, table = _WORDS([0x0C080400] * LANES), _ZEROS
         for v in range(4):
-            shifts = builder.shl(_codes(builder, builder.extract_value(args[2], v)), _WORDS([3] * LANES))
-            table = _splat(builder, builder.extract_value(args[3], v))
-            byte = builder.and_(builder.lshr(table, shifts), _WORDS([255] * LANES))
-            lanes = builder.or_(lanes, builder.shl(byte, _WORDS([8 * v] * LANES)))
+            word, turns = (
+                _splat(builder, builder.extract_value(args[2], v)),
+                [(8 * v - 2 * i) % 32 for i in range(LANES)],
+            )
+            turned = _call(builder, "fshl.v16i32", _WORDS, word, word, _WORDS(turns))
+            indices = builder.or_(indices, builder.and_(turned, _WORDS([3 << 8 * v] * LANES)))
+            table = builder.insert_element(table, builder.extract_value(args[3], v), _I32(v))
+        lanes = _look_up(builder, builder.shuffle_vector(table, table, _WORDS([0, 1, 2, 3] * 4)), indices)
         builder.store(lanes, _address(context, builder, out, args[0], args[1], _WORDS), align=4)
 
     return types.void(out, types.intp, words, tables), generate

@@ -1,7 +1,7 @@
 """Gram matrices that are never formed: each product with one is a pass over the genotypes."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -29,10 +29,8 @@ class StreamedGrams(Grams):
         """
         factors = np.ones((len(self.parts), vectors.shape[1])) if factors is None else factors
         vectors = np.ascontiguousarray(vectors, np.float32 if rough else np.float64)
-        work, total = partial(self._times, vectors, factors, rough), np.zeros(vectors.shape)
-        for image in stream_job(work, self._runs(vectors.shape[1]), footprint=np.inf):
-            total += image
-        return total
+        work = partial(self._times, vectors, factors, rough)
+        return reduce(np.add, stream_job(work, self._runs(vectors.shape[1]), footprint=np.inf))
 
     def leading(self, count: int, width: int = 0) -> Spectrum:
         n = self.matrix.shape[0]

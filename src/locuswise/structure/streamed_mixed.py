@@ -119,7 +119,9 @@ class StreamedMixedModel:
             last = ratio
             if ratio is None or (estimate and step < 10):
                 ratio = self._ratio(systems[0], settings[0].response)
-            start = [_expected_solution(*job) for job in zip(settings, systems, predictors, strict=True)] if step else None
+            start = (
+                [_expected_solution(*job) for job in zip(settings, systems, predictors, strict=True)] if step else None
+            )
             solved = self._solve(systems, ratio, [system.values for system in systems], _SOLVED / 2, start)
             distance = 0.0
             for i, (setting, system) in enumerate(zip(settings, systems, strict=True)):
@@ -215,7 +217,9 @@ class StreamedMixedModel:
         start: Sequence[FloatArray] | None = None,
     ) -> list[FloatArray]:
         begun = None if start is None else self._scattered(systems, start)
-        solved = conjugate_gradients(self._multiplier(systems), ratio, self._scattered(systems, right), tolerance, begun)
+        solved = conjugate_gradients(
+            self._multiplier(systems), ratio, self._scattered(systems, right), tolerance, begun
+        )
         return [own[system.rows] for system, own in zip(systems, solved, strict=True)]
 
     def _scattered(self, systems: Sequence[_System], vectors: Sequence[FloatArray]) -> FloatArray:
@@ -229,9 +233,8 @@ class StreamedMixedModel:
         def multiply(rows: FloatArray, numbers: IntArray) -> FloatArray:
             active = [systems[i] for i in numbers]
             scaled = self._scattered(active, [row[own.rows] * own.scale for row, own in zip(rows, active, strict=True)])
-            images = self._grams.times(
-                scaled.T.copy(), np.column_stack([own.factors for own in active]), rough=True
-            ).T.copy()
+            factors = np.column_stack([own.factors for own in active])
+            images = np.array(self._grams.times(scaled.T, factors, rough=True).T, np.float64, order="C")
             self._advance()
             pairs = list(zip(images, active, strict=True))
             return self._scattered(
