@@ -59,7 +59,9 @@ def _connect(scheduler: str, local_workers: int, cleanup: ExitStack) -> Any:
             ) from None
     # With no routes, the HTTP ports that Dask always opens serve nothing.
     routes: dict[str, list[str]] = {f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")}
-    cleanup.enter_context(dask.config.set(routes))
+    # Dask's default makes the allocator return every large array to the system, and each pass then faults them in.
+    allocator = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
+    cleanup.enter_context(dask.config.set(routes | allocator))
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     cluster = LocalCluster(
         n_workers=local_workers, threads_per_worker=1, memory_limit=0, silence_logs=logging.CRITICAL, **loopback

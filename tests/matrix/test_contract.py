@@ -131,6 +131,17 @@ def test_combination_of_many_variants(storage):
         np.testing.assert_allclose(matrix.product(effects), centre(values) @ effects, atol=1e-5)
 
 
+def test_a_sparse_matrix_with_no_gaps_stays_sparse():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(300, 900)) * (rng.random((300, 900)) < 0.01)
+    values[:, 0], rows, weights = 0.1, rng.permutation(300)[:250], rng.random(900)
+    matrix, centred = SparseMatrix(csc_array(values)).take(rows=rows), centre(values[rows])
+    assert matrix.moments.sum_squares[0] == 0
+    np.testing.assert_allclose(matrix.gram(weights), centred * weights @ centred.T, atol=1e-12)
+    np.testing.assert_allclose(matrix.product(weights[:, None]), centred @ weights[:, None], atol=1e-12)
+    np.testing.assert_allclose(matrix.crossprod(rows[:, None] / 9), centred.T @ rows[:, None] / 9, atol=1e-10)
+
+
 def test_gram_of_many_variants(storage):
     matrix, values = storage(random_calls(50, 9_001, missing=0))
     expected = centre(values) @ centre(values).T

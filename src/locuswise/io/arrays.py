@@ -1,12 +1,15 @@
 """Studies from Python objects: arrays, data frames and sparse matrices. Labelled inputs are joined on their labels."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress, takewhile
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from locuswise.arrays import ByteArray
 from locuswise.errors import InputError
 from locuswise.io.assemble import assemble
 from locuswise.io.cells import is_missing
@@ -21,8 +24,11 @@ from locuswise.io.variables import MOST_CODED_LEVELS, Variable, resolve_codes
 from locuswise.matrix import DenseMatrix, Matrix, PackedMatrix
 from locuswise.matrix.packed import pack
 from locuswise.matrix.sparse import SparseMatrix
-from locuswise.parallel import slices
+from locuswise.parallel import map_blocks, slices, stream_blocks
 from locuswise.study import MAX_MISSING, Genotypes, Note, Study
+
+_PACKED_FROM = 0.02  # the share of calls that are not 0, above which two bits each take less memory
+_Stored = tuple[Matrix, int | None, tuple[Note, ...]]  # with the ploidy
 
 
 def as_study(
@@ -93,20 +99,40 @@ def _store(X: Any, ids: Texts | None, names: Texts | None) -> Genotypes:
     check_limit("variants", p, "X")
     samples = sample_labels("X", _numbered(n) if ids is None else ids)
     variants = variant_labels("X", pl.DataFrame({"variant": pl.Series(_numbered(p) if names is None else names)}))
-    if sparse:
-        values.sum_duplicates()
-    parts = [values.data] if sparse else [values[:, columns].T for columns in slices(p, block_size(n))]
-    if any(np.isinf(part).any() for part in parts):
-        raise InputError("X holds an infinite value. Correct it, or mark it as missing with NaN.")
-    calls = all(are_calls(part) or (not sparse and are_coded_calls(part)) for part in parts)
-    ploidy = 1 + any((part == 2).any() for part in parts) if calls else None
-    matrix: Matrix
-    if sparse:
-        matrix = SparseMatrix(values)
-    else:
-        matrix = PackedMatrix(np.concatenate([pack(part) for part in parts]), n) if calls else DenseMatrix(values)
-    notes = coded_calls_note(parts) if calls else ()
+    matrix, ploidy, notes = _store_sparse(values) if sparse else _store_dense(values)
     return Genotypes(matrix, samples, variants, ploidy, notes, default_min_frequency=0.0, labelled=ids is not None)
+
+
+def _store_dense(values: NDArray[Any]) -> _Stored:
+    blocks = [values[:, columns].T for columns in slices(values.shape[1], max(64, block_size(len(values))))]
+
+    def as_calls(block: NDArray[Any]) -> tuple[ByteArray, bool, bool] | None:
+        """The packed calls, whether any is 2, and whether any is a code for missing."""
+        block = block.copy(order="K")  # which then stays in the cache
+        coded = not are_calls(block)
+        return None if coded and not are_coded_calls(block) else (pack(block), bool((block == 2).any()), coded)
+
+    found = list(takewhile(bool, stream_blocks(as_calls, blocks)))
+    if len(found) < len(blocks):
+        _refuse_infinity(blocks)
+        return DenseMatrix(values), None, ()
+    packed, twos, coded = zip(*filter(None, found), strict=True)
+    return PackedMatrix(np.concatenate(packed), len(values)), 1 + any(twos), coded_calls_note(compress(blocks, coded))
+
+
+def _store_sparse(values: Any) -> _Stored:
+    values.sum_duplicates()
+    _refuse_infinity([values.data])
+    (n, p), ploidy = values.shape, 1 + bool((values.data == 2).any()) if are_calls(values.data) else None
+    if ploidy is None or values.nnz < _PACKED_FROM * n * p:
+        return SparseMatrix(values), ploidy, ()
+    packed = map_blocks(lambda columns: pack(values[:, columns].T.toarray()), slices(p, block_size(n)))
+    return PackedMatrix(np.concatenate(packed), n), ploidy, ()
+
+
+def _refuse_infinity(blocks: Sequence[NDArray[Any]]) -> None:
+    if any(map_blocks(lambda block: np.isinf(block).any(), blocks)):
+        raise InputError("X holds an infinite value. Correct it, or mark it as missing with NaN.")
 
 
 def _names_ids(name: object) -> bool:

@@ -1,10 +1,10 @@
 """Dosages and polyploid calls, at 16 bits each."""
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
-from locuswise.arrays import FloatArray, IntArray
-from locuswise.matrix.tiled import TiledMatrix
+from locuswise.arrays import FloatArray
+from locuswise.matrix.dense import StoredValues
 
 # Steps per diploid copy: a multiple of 255, 100 and 12, so that BGEN's usual probabilities, dosages with two decimals
 # and the calls of common polyploids are exact. Anything else is within 2e-5.
@@ -12,22 +12,11 @@ STEPS = 30_600
 MISSING = np.iinfo(np.uint16).max
 
 
-class DosageMatrix(TiledMatrix):
+class DosageMatrix(StoredValues):
     """`data` is p × n, as `quantise` makes it, and may be mapped. The largest value stands for `ploidy` copies."""
 
     def __init__(self, data: NDArray[np.uint16], *, ploidy: int = 2) -> None:
-        super().__init__(data.shape[1], len(data))
-        self._data = data
-        self._steps_per_copy = 2 * STEPS / ploidy
-
-    def _read(self, stored_columns: IntArray, dtype: DTypeLike) -> FloatArray:
-        steps = self._data[stored_columns]
-        if self._rows is not None:
-            steps = steps.take(self._rows, axis=1)
-        tile: FloatArray = steps.astype(dtype)
-        tile /= self._steps_per_copy
-        np.copyto(tile, np.nan, where=steps == MISSING)
-        return tile
+        super().__init__(data, 2 * STEPS / ploidy, MISSING)
 
 
 def quantise(dosages: FloatArray) -> NDArray[np.uint16]:

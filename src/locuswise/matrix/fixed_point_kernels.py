@@ -14,7 +14,8 @@ def units_of(right: FloatArray, limbs: int) -> FloatArray:
     for i in range(len(right)):
         for c in range(len(largest)):
             largest[c] = max(largest[c], abs(right[i, c]))
-    return largest / float(1 << 8 * limbs - 2)
+    largest /= 1 << 8 * limbs - 2
+    return largest
 
 
 @inline_kernel

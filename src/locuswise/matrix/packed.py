@@ -1,6 +1,5 @@
 """Calls of 0, 1 or 2 copies at two bits each, in PLINK's layout."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,10 @@ from locuswise.arrays import ByteArray, FloatArray, IntArray
 from locuswise.matrix import byte_products, simd
 from locuswise.matrix import packed_kernels as kernels
 from locuswise.matrix.protocol import Columns, Moments
-from locuswise.matrix.tiled import TiledMatrix
-from locuswise.parallel import slices, stream_blocks
+from locuswise.matrix.tiled import TiledMatrix, read_only
 
 _FEWEST_FOR_BYTES = 256  # variants in a combination
 _COPIES = np.array([2, np.nan, 1, 0])
-_NO_ROWS = np.empty(0, np.intp)
 
 
 class PackedMatrix(TiledMatrix):
@@ -28,25 +25,7 @@ class PackedMatrix(TiledMatrix):
         super().__init__(n_samples, len(data))
         if data.shape[1] != -(-n_samples // 4):
             raise ValueError(f"{n_samples} samples do not pack into {data.shape[1]} bytes")
-        # Mapped or not, it is then one type to Numba, and each kernel compiles once.
-        self._data = np.ascontiguousarray(data).view()
-        self._data.flags.writeable = False
-        self._unit = 0.5 if haploid else 1.0
-
-    @cached_property
-    def moments(self) -> Moments:
-        mask = self._mask()
-
-        def count(part: slice) -> Moments:
-            counts = np.empty((3, part.stop - part.start), np.int64)
-            kernels.count_codes(self._data, self._columns[part], mask, counts)
-            missing, single, double = counts
-            observed, total = self.shape[0] - missing, single + 2 * double
-            divisor = np.maximum(observed, 1)
-            sum_squares = ((single + 4 * double) * observed - total**2) / divisor
-            return Moments(observed, self._unit * total / divisor, self._unit**2 * sum_squares)
-
-        return Moments.joined(stream_blocks(count, slices(self.shape[1], 16384)), self.shape[1])
+        self._data, self._unit = read_only(data), 0.5 if haploid else 1.0
 
     def centred(self, columns: Columns, dtype: DTypeLike = np.float64) -> FloatArray:
         tables = self._unit * _COPIES - self.moments.mean[columns, None]
@@ -90,13 +69,21 @@ class PackedMatrix(TiledMatrix):
             kernels.centre_and_mirror(gram)
         return gram
 
+    def _measure(self, columns: slice) -> Moments:
+        counts = np.empty((3, columns.stop - columns.start), np.int64)
+        kernels.count_codes(self._data, self._columns[columns], self._mask(), counts)
+        missing, single, double = counts
+        observed, total = self.shape[0] - missing, single + 2 * double
+        divisor = np.maximum(observed, 1)
+        sum_squares = ((single + 4 * double) * observed - total**2) / divisor
+        return Moments(observed, self._unit * total / divisor, self._unit**2 * sum_squares)
+
     def _read(self, stored_columns: IntArray, dtype: DTypeLike) -> FloatArray:
         return self._unpack(stored_columns, np.tile((self._unit * _COPIES).astype(dtype), (len(stored_columns), 1)))
 
     def _unpack(self, stored_columns: IntArray, tables: FloatArray) -> FloatArray:
         out = np.empty((len(stored_columns), self.shape[0]), tables.dtype)
-        rows = _NO_ROWS if self._rows is None else self._rows
-        kernels.unpack(self._data, stored_columns, rows, self._rows is not None, tables, out)
+        kernels.unpack(self._data, stored_columns, *self._subset, tables, out)
         return out
 
     def _bytes_pay_off(self) -> bool:

@@ -4,21 +4,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from locuswise.arrays import FloatArray, IntArray
 from locuswise.matrix.protocol import Columns, Moments
 from locuswise.parallel import map_blocks, slices, stream_blocks
 
 _TILE_ENTRIES = 1 << 17  # a double-precision tile stays in a core's own cache
+_MEASURED_ENTRIES = 1 << 26
 _GRAM_TILE_ENTRIES = 1 << 24  # deep enough that adding up the n × n results costs little
 
 
 class TiledMatrix(ABC):
-    """A view of a storage's rows and columns. A new storage needs only `_read`, and overrides what it does faster."""
+    """A view of a storage's rows and columns. A storage has `_read` and `_measure`, and overrides what it can."""
 
     def __init__(self, n_samples: int, n_variables: int) -> None:
         self._n_stored = n_samples
@@ -29,18 +30,31 @@ class TiledMatrix(ABC):
     def _read(self, stored_columns: IntArray, dtype: DTypeLike) -> FloatArray:
         """A new C-ordered array, one row per stored column, of the samples `_rows` (None: all); NaN if missing."""
 
+    @abstractmethod
+    def _measure(self, columns: slice) -> Moments:
+        """Of some of this view's columns. A constant's sum of squares must be exactly 0."""
+
+    @property
+    def _subset(self) -> tuple[IntArray, bool]:
+        """`_rows` as kernels take it."""
+        return np.empty(0, np.intp) if self._rows is None else self._rows, self._rows is not None
+
+    def _stored_columns(self, columns: Columns) -> IntArray:
+        return np.ascontiguousarray(self._columns[columns])
+
     @property
     def shape(self) -> tuple[int, int]:
         return self._n_stored if self._rows is None else len(self._rows), len(self._columns)
 
     @cached_property
     def moments(self) -> Moments:
-        return Moments.joined(stream_blocks(self._tile_moments, self._tiles()), self.shape[1])
+        size = int(np.clip(_MEASURED_ENTRIES // max(self.shape[0], 1), 8, 16384))
+        return Moments.joined(stream_blocks(self._measure, slices(self.shape[1], size)), self.shape[1])
 
     def take(self, *, rows: IntArray | None = None, columns: Columns | None = None) -> Self:
         view = copy(self)
         if columns is not None:
-            view._columns = np.ascontiguousarray(self._columns[columns])
+            view._columns = self._stored_columns(columns)
             if "moments" in vars(self):
                 view.moments = self.moments.take(columns)
         if rows is not None and not np.array_equal(rows, np.arange(self.shape[0])):
@@ -101,15 +115,9 @@ class TiledMatrix(ABC):
         map_blocks(fill, self._tiles(width))
         return result
 
-    def _tile_moments(self, columns: slice) -> Moments:
-        tile = self.values(columns)
-        missing = np.isnan(tile)
-        observed = tile.shape[1] - np.count_nonzero(missing, axis=1)
-        # Shifting by one of the values keeps a constant column's sum of squares at exactly 0.
-        shift = np.nan_to_num(np.fmax.reduce(tile, axis=1, initial=np.nan))
-        tile -= shift[:, None]
-        tile[missing] = 0
-        mean = tile.sum(axis=1) / np.maximum(observed, 1)
-        tile -= mean[:, None]
-        tile[missing] = 0
-        return Moments(observed, mean + shift, np.einsum("ij,ij->i", tile, tile))
+
+def read_only(data: NDArray[Any]) -> NDArray[Any]:
+    """Mapped or not, an array is then one type to Numba, and each kernel compiles once."""
+    view = np.ascontiguousarray(data).view()
+    view.flags.writeable = False
+    return view
