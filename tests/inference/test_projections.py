@@ -170,3 +170,12 @@ def test_zhang_and_zhangs_penalty_adds_a_quarter_to_the_variance():
     x, y = toeplitz(10, 60, 200, correlation=0.9)
     usual, lower = (lw.desparsified_lasso(x, y, nodewise_penalty=rule).table for rule in ("cv", "zhang-zhang"))
     assert (lower["standard_error"] ** 2).mean() / (usual["standard_error"] ** 2).mean() == pytest.approx(1.28, abs=0.1)
+
+
+def test_intervals_cover_large_log_odds():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((150, 200))
+    traits = 1.0 * (X[:, :2].sum(axis=1, keepdims=True) * 2.5 > rng.logistic(size=(150, 20)))
+    table = lw.desparsified_lasso(X, traits).table.filter(pl.col("variable").is_in(["0", "1"]))
+    assert ((table["ci_low"] < 2.5) & (table["ci_high"] > 2.5)).mean() >= 0.85
+    assert (table["ci_low"] > 0).all()

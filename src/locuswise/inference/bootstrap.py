@@ -60,11 +60,15 @@ def bootstrap(
     single = np.where(np.isnan(observed), np.nan, simulated_p(exceedances, draws, analytic))
     critical = np.sort(np.concatenate(maxima))[-int(alpha * (draws + 1))]
     low, high = projection.widened(estimate - tails[:, -tail] * error, estimate - tails[:, tail - 1] * error)
+    if projection.start.binary:  # the draws are linear in the working response, and miss the fit's own curvature
+        limits = projection.interval(alpha)
+        low, high = np.minimum(low, limits[0]), np.maximum(high, limits[1])
+    simultaneous = projection.widened(estimate - critical * error, estimate + critical * error)
     return {
         "ci_low": low,
         "ci_high": high,
         "p_value": single,
         "p_adjusted": np.maximum(step_down.adjusted(analytic), single),
-        "simultaneous_low": estimate - critical * error,
-        "simultaneous_high": estimate + critical * error,
+        "simultaneous_low": simultaneous[0],
+        "simultaneous_high": simultaneous[1],
     }

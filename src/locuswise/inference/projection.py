@@ -15,6 +15,7 @@ from locuswise.inference.model import JointModel
 from locuswise.inference.ridge import RidgeScores
 from locuswise.inference.scores import Scores, map_vectors
 from locuswise.lasso import Design, Fit, Problem, cross_validate, fit_lasso, scaled_lasso
+from locuswise.stats.linear import orthonormal_basis
 from locuswise.stats.logistic import fit_logistic, mean_and_weight
 from locuswise.stats.null import NullModel
 from locuswise.stats.tails import log_p_values, p_values
@@ -30,6 +31,7 @@ class Start:
     """The initial `fit` of a least-squares problem: for a binary trait, of the working response at that fit.
 
     `binary` is then the model whose saddlepoint gives the tails. `sigma` is the noise level, if the fit has its own.
+    `flattening` is the factor by which the shrinkage of a logistic fit may have made log odds too small.
     """
 
     design: Design
@@ -37,6 +39,7 @@ class Start:
     fit: Fit
     binary: NullModel | None = None
     sigma: float | None = None
+    flattening: float = 1.0
 
 
 def start(model: JointModel, initial: Initial, rng: np.random.Generator) -> Start:
@@ -56,8 +59,25 @@ def start(model: JointModel, initial: Initial, rng: np.random.Generator) -> Star
     mean, weight = mean_and_weight(fit.prediction)
     whitening = Whitening(roots := np.sqrt(weight))
     binary = replace(model.null, whitening=whitening, predictor=fit.prediction)
-    fit = fit._replace(prediction=roots * fit.prediction)
-    return Start(model.plain.whitened(whitening), fit.prediction + (cases - mean) / roots, fit, binary)
+    flattening, fit = _flattening(problem, fit), fit._replace(prediction=roots * fit.prediction)
+    return Start(
+        model.plain.whitened(whitening), fit.prediction + (cases - mean) / roots, fit, binary, None, flattening
+    )
+
+
+def _flattening(problem: Problem, fit: Fit) -> float:
+    """A step from the lasso divides the score by its mean weight, which is too large: it is less sure than the truth.
+
+    Firth's fit of its leading variables is not shrunk, and stands for the truth.
+    """
+    design, cases = problem.design, problem.response
+    most = int(min(cases.sum(), len(cases) - cases.sum())) // 3
+    leading = fit.variables[np.argsort(-np.abs(fit.coefficients))[:most]]
+    if not len(leading):
+        return 1.0
+    basis = orthonormal_basis(np.column_stack([design.covariates, design.columns(leading).T]))
+    shrunk, free = (mean_and_weight(p)[1] for p in (fit.prediction, fit_logistic(cases, basis, firth=True).predictor))
+    return max(1.0, float(shrunk.mean() / free.mean()))
 
 
 def _given(problem: Problem, coefficients: FloatArray) -> Fit:
@@ -190,12 +210,18 @@ class Projection:
         return self.widened(self.estimates - half, self.estimates + half)
 
     def widened(self, low: FloatArray, high: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Stretch limits by the part of Bellec and Zhang's correction that the estimate leaves out."""
+        """Stretch limits by the part of Bellec and Zhang's correction that the estimate leaves out, and away from 0 by
+        the start's `flattening`.
+        """
         fit, correction = self.start.fit, self.estimates.copy()
         correction[fit.variables] -= fit.coefficients
         missing = correction * len(fit.variables) / self.dof
         missing[missing * self.estimates < 0] = 0  # the lasso shrinks, so the truth is further from 0, not nearer
-        return low + np.minimum(missing, 0), high + np.maximum(missing, 0)
+        low, high = low + np.minimum(missing, 0), high + np.maximum(missing, 0)
+        positive, factor = self.estimates > 0, self.start.flattening
+        return np.where(positive, low, np.minimum(low, factor * low)), np.where(
+            positive, np.maximum(high, factor * high), high
+        )
 
     def group_p(self, variables: IntArray, *, draws: int = 10_000, seed: int = 0) -> float:
         """The p-value, by the largest statistic, of the hypothesis that none of these columns has an effect.
