@@ -66,7 +66,7 @@ def _connect(scheduler: str, local_workers: int, cleanup: ExitStack) -> Any:
     cluster = LocalCluster(
         n_workers=local_workers, threads_per_worker=1, memory_limit=0, silence_logs=logging.CRITICAL, **loopback
     )
-    return cleanup.enter_context(Client(cleanup.enter_context(cluster), set_as_default=False))
+    return cleanup.enter_context(Client(cleanup.enter_context(cluster), set_as_default=False, direct_to_workers=True))
 
 
 def stream(function: Callable[[Any], Any], blocks: Sequence[Any]) -> Iterator[Any]:

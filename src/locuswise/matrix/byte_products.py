@@ -20,12 +20,19 @@ _OCTAVE = (2500, 5000)  # the products of two byte factors lie within 0.2% of ea
 
 
 def sum_over_samples(
-    data: ByteArray, columns: IntArray, mask: IntArray, right: FloatArray, factors: FloatArray, *, rough: bool = False
+    data: ByteArray,
+    columns: IntArray,
+    mask: IntArray,
+    right: FloatArray,
+    factors: FloatArray,
+    *,
+    complete: bool,
+    rough: bool = False,
 ) -> FloatArray:
     """`Σ_i (Σ_power factors[j, power] · copies_ij ^ power) · right_i` over each variant's observed calls.
 
     `mask` has a multiple of 8 words, and `right` 32 rows for each, zero outside it. It is rounded to 31 bits, or to 15
-    if that may be `rough` and saves time, and then summed exactly.
+    if that may be `rough` and saves time, and then summed exactly. If `complete`, no call is missing.
     """
     width = right.shape[1]
     limbs = _limbs(width, rough)
@@ -37,19 +44,23 @@ def sum_over_samples(
         kernels.add_products(data, columns[task], factors[task], operand, out[task])
 
     def prepare(words: slice) -> FixedPoint:
-        return _fixed_point(8 * words.start, mask[words], right[32 * words.start : 32 * words.stop], units, limbs)
+        return _fixed_point(
+            8 * words.start, mask[words], right[32 * words.start : 32 * words.stop], units, limbs, complete
+        )
 
     for operand in stream_blocks(prepare, slices(len(mask), _CHUNK_WORDS)):
         map_blocks(partial(add, operand), tasks)
     return out
 
 
-def _fixed_point(first_byte: int, mask: IntArray, right: FloatArray, units: FloatArray, limbs: int) -> FixedPoint:
+def _fixed_point(
+    first_byte: int, mask: IntArray, right: FloatArray, units: FloatArray, limbs: int, complete: bool
+) -> FixedPoint:
     (n, width), panel = right.shape, WIDE // limbs
     n_tiled = (width + panel - (_FEWEST_TILED if limbs == LIMBS else 1)) // panel * panel if VNNI else 0
     tiled = _aligned((n_tiled * limbs // LANES, 4, n // 16, LANES, 1))
     single = _aligned((max(width - n_tiled, 0), n // 256, 4, limbs, LANES))
-    rounded = np.zeros((-(-width // PANEL), n + 1, PANEL))
+    rounded = np.zeros((-(-width // PANEL), 1 if complete else n + 1, PANEL))
     lay_out_samples(right, units, limbs, tiled.view(np.uint8), single.view(np.uint8), rounded)
     return FixedPoint(first_byte, mask, tiled.ravel(), single.ravel(), rounded, units, limbs)
 
@@ -68,7 +79,7 @@ def sum_over_variants(
     width, right = right.shape[1], np.array(right, np.float64, order="C")
     limbs = _limbs(width, rough)
     units, vectors = units_of(right, limbs), TILE_VECTORS * -(-width * limbs // WIDE)
-    out = np.empty((32 * len(mask), width))
+    out = np.empty((32 * len(mask), width), np.float32 if rough else np.float64)
     copies = np.full((1, _COMBINATION_DEPTH), 0x010002, np.uint32)
 
     def lay_out(part: slice) -> IntArray:

@@ -19,6 +19,19 @@ def _gather(row: NDArray[Any], rows: IntArray, subset: bool, out: FloatArray) ->
             out[i] = row[i]
 
 
+@leaf_kernel
+def _sums(values: FloatArray, gap: float, origin: float) -> tuple[float, float, float]:
+    """Of the powers 0, 1 and 2 of the observed values' distances from `origin`."""
+    count = total = squares = 0.0
+    for i in range(len(values)):
+        seen = (values[i] == values[i]) & (values[i] != gap)
+        distance = values[i] - origin if seen else 0.0
+        count += 1.0 if seen else 0.0
+        total += distance
+        squares += distance * distance
+    return count, total, squares
+
+
 @kernel
 def measure(data: NDArray[Any], columns: IntArray, rows: IntArray, subset: bool, gap: float, out: FloatArray) -> None:
     """Each column's count, mean and sum of squares about it, in the samples `rows` if `subset`, else in all."""
@@ -30,15 +43,9 @@ def measure(data: NDArray[Any], columns: IntArray, rows: IntArray, subset: bool,
             if value == value and value != gap:
                 shift = value
                 break
-        count = total = squares = 0.0
-        for i in range(len(values)):
-            seen = (values[i] == values[i]) & (values[i] != gap)
-            values[i] = values[i] - shift if seen else np.nan
-            count, total = count + seen, total + (values[i] if seen else 0.0)
-        mean = total / max(count, 1.0)
-        for i in range(len(values)):
-            squares += (values[i] - mean) ** 2 if values[i] == values[i] else 0.0
-        out[0, j], out[1, j], out[2, j] = count, mean + shift, squares
+        count, total, _ = _sums(values, gap, shift)
+        mean = shift + total / max(count, 1.0)
+        out[0, j], out[1, j], out[2, j] = count, mean, _sums(values, gap, mean)[2]
 
 
 @kernel

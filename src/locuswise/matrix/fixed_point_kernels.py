@@ -24,31 +24,41 @@ def _limb(integer: int, place: int) -> int:
     return ((integer + 0x80808080) ^ 0x80808080) >> 8 * place & 255
 
 
-@leaf_kernel
+@kernel
 def lay_out_samples(
     right: FloatArray, units: FloatArray, limbs: int, tiled: ByteArray, single: ByteArray, rounded: FloatArray
 ) -> None:
     """Round a row for each sample. The last columns go to `single`, for `dot_row`, and the others to `tiled`.
 
     `tiled` is [vector, i % 4, i // 16, lane, i // 4 % 4], and `single` is [column, i // 256, i % 4, limb, i // 4 % 64].
-    `rounded` is [panel, sample, column in the panel], with a last row for the sums.
+    `rounded` is [panel, sample, column in the panel], with a last row for the sums; it may have only that.
     """
     n, width = right.shape
     n_tiled, panel = width - len(single), rounded.shape[2]
-    for c in range(width):
-        values, column, total = rounded[c // panel], np.uint64(c % panel), 0
-        for i in range(n):
-            integer = int(np.rint(right[i, c] / units[c]))
-            values[np.uint64(i), column], total = integer * units[c], total + integer
+    integers = np.empty(256, np.int64)
+    for top in range(0, n, 256):
+        for c in range(width):
+            values, column, total = rounded[c // panel], np.uint64(c % panel), 0
+            for i in range(np.uint64(top), np.uint64(top + 256)):
+                integer = int(np.rint(right[i, np.uint64(c)] / units[c]))
+                total, integers[i & np.uint64(255)] = total + integer, integer
+                if len(values) > 1:
+                    values[i, column] = integer * units[c]
+            values[len(values) - 1, column] += total * units[c]
             for place in range(limbs):
-                if c < n_tiled:
-                    lane = np.uint64(c * limbs + place)
-                    tiled[lane // np.uint64(LANES), i & 3, i >> 4, lane % np.uint64(LANES), i >> 2 & 3] = _limb(
-                        integer, place
-                    )
-                else:
-                    single[c - n_tiled, i >> 8, i & 3, place, i >> 2 & 63] = _limb(integer, place)
-        values[n, column] = total * units[c]
+                vector, lane = divmod(c * limbs + place, LANES)
+                for first in range(4):
+                    if c < n_tiled:
+                        words = tiled[vector, first, top // 16 :]
+                        for word in range(16):
+                            for byte in range(4):
+                                words[word, np.uint64(lane), byte] = _limb(
+                                    integers[16 * word + 4 * byte + first], place
+                                )
+                    else:
+                        line = single[c - n_tiled, top // 256, first, place]
+                        for byte in range(64):
+                            line[byte] = _limb(integers[4 * byte + first], place)
 
 
 @leaf_kernel

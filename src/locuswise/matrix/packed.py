@@ -103,10 +103,9 @@ class PackedMatrix(TiledMatrix):
 
     def _sum_over_samples(self, right: FloatArray, *factors: FloatArray, rough: bool = False) -> FloatArray:
         """`factors` are each variant's coefficients of a polynomial in the number of copies."""
-        polynomial = np.column_stack(factors)
-        return byte_products.sum_over_samples(
-            self._data, self._columns, self._mask(), self._stored(right), polynomial, rough=rough
-        )
+        operands = self._data, self._columns, self._mask(), self._stored(right), np.column_stack(factors)
+        complete = self.moments.observed.min(initial=self.shape[0]) == self.shape[0]
+        return byte_products.sum_over_samples(*operands, complete=complete, rough=rough)
 
 
 def pack(calls: NDArray[Any]) -> ByteArray:

@@ -35,7 +35,8 @@ class FixedPoint(NamedTuple):
     """Right-hand sides for the 32 · len(mask) samples from `first_byte` on, as integers that are worth `units`.
 
     The first columns are `tiled` for `dot_tile`, in whole panels; those left over are `single`, for `dot_row`.
-    `values` has them all in double precision, as [panel, sample and then the samples' sum, column].
+    `values` has them all in double precision, as [panel, sample and then the samples' sum, column]. Where no call is
+    missing, it has only the sums.
     """
 
     first_byte: int
@@ -170,7 +171,7 @@ def _read_batch(
 ) -> None:
     """`rows` and `words` are one buffer. Variant j's missing samples go to `missing[ends[j]:ends[j + 1]]`."""
     _copy_rows(data, columns, right.first_byte, rows)
-    for j in range(len(columns)):
+    for j in range(len(columns) if right.values.shape[1] > 1 else 0):
         ends[j + 1] = _list_missing(words[j], right.mask, missing, ends[j])
 
 

@@ -60,7 +60,8 @@ class Matrix(Protocol):
     def crossprod(self, right: FloatArray, *, rough: bool = False) -> FloatArray:
         """X'R, p × m, for R of n × m. Each column of R may be rounded to 2⁻³⁰ of its largest entry.
 
-        `rough` allows 2⁻¹⁴, at up to twice the speed. That is for iterations whose tolerance is far coarser.
+        `rough` allows 2⁻¹⁴, and a result in single precision, at up to twice the speed. That is for iterations
+        whose tolerance is far coarser.
         """
 
     def weighted_squares(self, weights: FloatArray) -> FloatArray:

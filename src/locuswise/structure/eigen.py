@@ -7,6 +7,7 @@ import numpy as np
 
 from locuswise.arrays import FloatArray
 from locuswise.errors import ConvergenceError
+from locuswise.parallel import slices
 from locuswise.stats.lapack import symmetric_eigen
 
 SPARE = 22  # vectors iterated beyond those wanted: convergence depends on the gap to the last of them
@@ -79,10 +80,16 @@ def block_lanczos(
 def _orthonormal_rows(rows: FloatArray, basis: FloatArray, rng: np.random.Generator) -> FloatArray:
     """Orthonormal rows that are orthogonal to `basis`. Random ones replace directions that `rows` has run out of."""
     for _ in range(4):
-        wide = rows.astype(np.float64)
-        squares, directions = np.linalg.eigh(wide @ wide.T)
+        parts = slices(rows.shape[1], 2048)  # in double precision, within the cache
+        squares, directions = np.linalg.eigh(sum(wide @ wide.T for wide in (rows[:, s].astype(float) for s in parts)))
         spent = squares <= 1e-12 * squares[-1]
-        rows = ((directions / np.sqrt(np.where(spent, 1, squares))).T @ wide).astype(rows.dtype)
+        mixing, before, rows = (
+            (directions / np.sqrt(np.where(spent, 1, squares))).T,
+            rows,
+            np.empty_like(rows, order="C"),
+        )
+        for part in parts:
+            rows[:, part] = mixing @ before[:, part]
         rows[spent] = rng.standard_normal((spent.sum(), rows.shape[1]))
         overlap = rows @ basis.T
         rows -= overlap @ basis

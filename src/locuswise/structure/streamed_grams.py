@@ -8,7 +8,7 @@ import numpy as np
 from locuswise.arrays import FloatArray, IntArray
 from locuswise.cluster import worker_count
 from locuswise.memory import allowance
-from locuswise.parallel import slices, stream_job
+from locuswise.parallel import stream_job
 from locuswise.progress import stage
 from locuswise.stats.linear import orthonormal_basis, residualise
 from locuswise.structure.eigen import Spectrum, block_lanczos
@@ -30,7 +30,7 @@ class StreamedGrams(Grams):
         factors = np.ones((len(self.parts), vectors.shape[1])) if factors is None else factors
         vectors = np.ascontiguousarray(vectors, np.float32 if rough else np.float64)
         work = partial(self._times, vectors, factors, rough)
-        return reduce(np.add, stream_job(work, self._runs(vectors.shape[1]), footprint=np.inf))
+        return reduce(np.add, stream_job(work, self._runs(factors), footprint=np.inf))
 
     def leading(self, count: int, width: int = 0) -> Spectrum:
         n = self.matrix.shape[0]
@@ -88,13 +88,15 @@ class StreamedGrams(Grams):
             part_of[columns] = part
         return part_of
 
-    def _runs(self, width: int) -> Sequence[slice]:
-        """One run of variants for each Dask worker, as each returns n numbers a vector; more if memory is short."""
-        p = len(self.weights)
-        return slices(p, min(-(-p // max(worker_count(), 1)), max(4096, int(allowance(0.1) / (40 * width)))))
+    def _runs(self, factors: FloatArray) -> Sequence[IntArray]:
+        """The variants that count: a run for each Dask worker, as each returns n numbers a vector; more if memory is
+        short.
+        """
+        columns = np.flatnonzero((self.weights != 0) & np.take(factors.any(axis=1), self._part_of))
+        most = max(4096, int(allowance(0.1) / (40 * factors.shape[1])))
+        return np.array_split(columns, max(worker_count(), -(-len(columns) // most), 1))
 
-    def _times(self, vectors: FloatArray, factors: FloatArray, rough: bool, run: slice) -> FloatArray:
-        columns = run.start + np.flatnonzero(self.weights[run] * np.abs(factors).sum(axis=1)[self._part_of[run]])
+    def _times(self, vectors: FloatArray, factors: FloatArray, rough: bool, columns: IntArray) -> FloatArray:
         scaled = self._loadings(columns, vectors, rough) * self.weights[columns, None] * factors[self._part_of[columns]]
         return self._combine(columns, scaled, rough).astype(vectors.dtype, copy=False)
 
