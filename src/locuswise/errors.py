@@ -1,5 +1,7 @@
 """Exceptions that the command line shows as one message, with no traceback."""
 
+from collections.abc import Sequence
+
 
 class LocuswiseError(Exception):
     """A failure that the message explains in full."""
@@ -11,3 +13,9 @@ class InputError(LocuswiseError, ValueError):
 
 class ConvergenceError(LocuswiseError, ArithmeticError):
     """A solver did not reach its tolerance."""
+
+
+def check_choice(option: str, value: object, choices: Sequence[str]) -> None:
+    """Refuse a value that an option does not take."""
+    if value not in choices:
+        raise InputError(f"--{option} must be one of {', '.join(choices)}, not {value!r}.")

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 import locuswise as lw
 from locuswise import columns, io
 from locuswise.cli import execute
-from locuswise.inference.methods import METHODS
+from locuswise.inference.methods import Bootstrapped, StabilitySelection
 from locuswise.pipeline import commands
 from locuswise.pipeline.signatures import options_of
 
@@ -217,8 +217,7 @@ def test_infer_refuses_another_method_s_option(arguments, tmp_path, capsys):
 
 def test_infer_s_help_gives_the_methods_own_defaults():
     options = {option.parameter.name: option for option in options_of(commands.infer)}
-    assert set(options["method"].choices) == set(METHODS)
-    defaults = vars(METHODS["bootstrap"]()) | vars(METHODS["stability"]())
+    defaults = vars(Bootstrapped()) | vars(StabilitySelection())
     for name in "adjust", "resampling", "splits", "expected_false", "threshold":
         assert options[name].help.endswith(f"Default: {defaults[name.replace('splits', 'n_splits')]}.")
 

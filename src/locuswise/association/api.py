@@ -16,9 +16,10 @@ from locuswise.association.tables import TraitScan, count_statuses, genomic_infl
 from locuswise.display import Tables
 from locuswise.errors import InputError
 from locuswise.io import as_study
-from locuswise.parallel import stream_blocks, using_threads
+from locuswise.parallel import stream_blocks
 from locuswise.stats.response import Response
-from locuswise.structure import Adjustment, Correction, Scale, Transform, adjust
+from locuswise.structure import Adjustment, Scale, Transform, adjust
+from locuswise.structure.preparation import StudyOptions, prepared
 from locuswise.study import MAX_MISSING, Note
 
 
@@ -27,7 +28,7 @@ class ScanResult(Tables):
     """Each trait's scan by name, the correction and why it was chosen, and what was dropped or transformed."""
 
     traits: dict[str, TraitScan]
-    correction: Correction
+    correction: str
     reason: str
     notes: tuple[Note, ...] = field(repr=False)
 
@@ -47,7 +48,7 @@ def scan(
     y: Any,
     *,
     covariates: Any = None,
-    correction: Correction = "auto",
+    correction: str = "auto",
     n_pcs: int = 10,
     scale: Scale = "standardize",
     transform: Transform = "auto",
@@ -67,11 +68,11 @@ def scan(
     and an interval of level `alpha` that allow for bias; `noise` names the estimate of σ for them, or is σ itself.
     """
     bias = None if bias_bound is None else BiasAware(correction, bias_bound, bias_form, noise, alpha)
-    with using_threads(threads):
-        study = as_study(genotypes, y, covariates=covariates, trait_type=trait_type, maf=maf, max_missing=max_missing)
-        adjustment = adjust(study, correction=correction, n_pcs=n_pcs, scale=scale, transform=transform)
+    filters = StudyOptions(trait_type=trait_type, maf=maf, max_missing=max_missing, threads=threads)
+    model = StudyOptions(correction=correction, n_pcs=n_pcs, scale=scale, transform=transform)
+    with prepared(genotypes, y, covariates, **filters | model) as adjustment:
         scans = list(scan_adjusted(adjustment, bias))
-    notes = (*study.notes, *adjustment.notes, *(note for one in scans for note in one.notes))
+    notes = (*adjustment.study.notes, *adjustment.notes, *(note for one in scans for note in one.notes))
     return ScanResult({one.trait: one for one in scans}, adjustment.correction, adjustment.reason, notes)
 
 
@@ -101,8 +102,8 @@ def compare_corrections(
     threads: int | None = None,
 ) -> pl.DataFrame:
     """For each variant: the estimates of PSC and of CPC, and their absolute and relative difference."""
-    with using_threads(threads):
-        adjustment = _for_cpc(genotypes, y, covariates, n_pcs, scale, transform)
+    options = StudyOptions(correction="cpc", n_pcs=n_pcs, scale=scale, transform=transform, threads=threads)
+    with prepared(genotypes, y, covariates, **options) as adjustment:
         return _stacked({r.name: correction_differences(adjustment, r) for r in adjustment.responses})
 
 
@@ -118,8 +119,8 @@ def estimates_by_pcs(
     threads: int | None = None,
 ) -> pl.DataFrame:
     """The estimates of some variants, by name or index, under PSC and CPC with 1 to `max_pcs` PCs."""
-    with using_threads(threads):
-        adjustment = _for_cpc(genotypes, y, covariates, max_pcs, scale, transform)
+    options = StudyOptions(correction="cpc", n_pcs=max_pcs, scale=scale, transform=transform, threads=threads)
+    with prepared(genotypes, y, covariates, **options) as adjustment:
         names = adjustment.study.genotypes.variants["variant"]
         columns = [_index(names, variant) for variant in ([variants] if isinstance(variants, str | int) else variants)]
         return _stacked({r.name: estimate_paths(adjustment, r, columns) for r in adjustment.responses})
@@ -132,11 +133,6 @@ def noise_level(genotypes: Any, y: Any, *, covariates: Any = None, method: Noise
         raise InputError(f"y must be one trait, not {len(study.traits)}.")
     adjustment = adjust(study, correction="none", transform="none")
     return estimate_noise(adjustment, adjustment.responses[0], method)
-
-
-def _for_cpc(genotypes: Any, y: Any, covariates: Any, n_pcs: int, scale: Scale, transform: Transform) -> Adjustment:
-    study = as_study(genotypes, y, covariates=covariates)
-    return adjust(study, correction="cpc", n_pcs=n_pcs, scale=scale, transform=transform)
 
 
 def _index(names: pl.Series, variant: str | int) -> int:

@@ -18,7 +18,7 @@ class CommonNullTest:
     def __init__(self, adjustment: Adjustment, responses: Sequence[Response], block: Block) -> None:
         self.nulls = adjustment.nulls(responses, block)
         self._ploidy = adjustment.study.genotypes.ploidy
-        inside_kinship = adjustment.correction == "lmm" and not adjustment.structure.leaves_out(block)
+        inside_kinship = adjustment.kind.mixed and not adjustment.structure.leaves_out(block)
         self._shares = adjustment.structure.kinship_shares if inside_kinship else None
 
     def __call__(self, columns: IntArray, view: Matrix, passed: BoolArray) -> list[Effects]:

@@ -53,10 +53,10 @@ class _Scanner:
 
     def __init__(self, adjustment: Adjustment, responses: Sequence[Response]) -> None:
         self._adjustment, self.responses = adjustment, responses
-        whole = adjustment.correction in ("loco", "lmm")
+        whole = adjustment.kind.leaves_out == "chromosome"
         self.blocks = adjustment.blocks if whole else adjustment.merged_blocks
         # A mixed model holds n × n matrices, so only one group's are alive at a time.
-        self._one_by_one = adjustment.correction == "lmm" and not adjustment.structure.streamed
+        self._one_by_one = adjustment.kind.mixed and not adjustment.structure.streamed
         sizes = [len(block.columns) for block in self.blocks]
         self.tasks = [(i, part) for i, size in enumerate(sizes) for part in slices(size, size if whole else ROWS)]
         self.tasks.sort(key=lambda task: self.blocks[task[0]].columns[task[1].start])
@@ -76,7 +76,9 @@ class _Scanner:
     def _groups(self, block: Block) -> Iterator[_Group]:
         adjustment = self._adjustment
         each_left_out = (
-            adjustment.correction == "cpc" and adjustment.structure.n_pcs and adjustment.structure.downdate.n_pcs
+            adjustment.kind.leaves_out == "variant"
+            and adjustment.structure.n_pcs
+            and adjustment.structure.downdate.n_pcs
         )
         subsets = [(i, own) for i, trait in enumerate(self.responses) if (own := adjustment.restricted(trait, block))]
         for members in group_by_rows([own for _, own in subsets]):

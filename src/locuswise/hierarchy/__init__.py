@@ -1,8 +1,9 @@
 """Trees of variables, tests of their groups, and the procedures that control the family-wise error over them."""
 
+from locuswise.hierarchy.settings import AdjustOver, Settings
 from locuswise.hierarchy.studies import Combine, combine_adjusted, hierarchical_meta_test
 from locuswise.hierarchy.tables import HierarchyResult
-from locuswise.hierarchy.testing import AdjustOver, Settings, Test, hierarchical_test, test_adjusted
+from locuswise.hierarchy.testing import hierarchical_test, test_adjusted
 from locuswise.hierarchy.walk import Procedure
 
 __all__ = [
@@ -11,7 +12,6 @@ __all__ = [
     "HierarchyResult",
     "Procedure",
     "Settings",
-    "Test",
     "combine_adjusted",
     "hierarchical_meta_test",
     "hierarchical_test",

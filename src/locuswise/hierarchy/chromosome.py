@@ -109,7 +109,7 @@ class Chromosomes:
 
     def _batches(self, responses: dict[int, Response], width: int) -> Iterator[list[int]]:
         """Traits with the same samples. A mixed model whose whitening is its own comes alone, as that is n × n."""
-        traits, mixed = list(responses), self.adjustment.correction == "lmm"
+        traits, mixed = list(responses), self.adjustment.kind.mixed
         for places in group_by_rows(list(responses.values())):
             alone = [traits[i] for i in places if mixed and responses[traits[i]].kind == "binary"]
             together = [traits[i] for i in places if traits[i] not in alone]

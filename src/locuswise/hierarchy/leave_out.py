@@ -41,9 +41,7 @@ class LeaveOut:
         """The p-value where the group's lead has a proxy outside it, or a binary trait needs it; otherwise 0."""
         adjustment = self._chromosomes.adjustment
         response = adjustment.responses[self._trait]
-        if response.kind == "binary" and (
-            adjustment.correction == "lmm" or abs(response.values.mean() - 0.5) > _BALANCED
-        ):
+        if response.kind == "binary" and (adjustment.kind.mixed or abs(response.values.mean() - 0.5) > _BALANCED):
             return self.p_value(members, share)
         if all(len(part) == self._sizes[block] for block, part in self._parts(members)):
             return 0.0

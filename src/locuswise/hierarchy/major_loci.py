@@ -19,7 +19,7 @@ def given_major_loci(adjustment: Adjustment, response: Response, variants: IntAr
     study, rows = adjustment.study, response.rows
     if not len(variants) or adjustment.transform != "auto" or response.kind == "binary" or not study.genotypes.ploidy:
         return response
-    if adjustment.correction == "lmm" and adjustment.structure.streamed:  # its saved fits go by the trait's name
+    if adjustment.kind.mixed and adjustment.structure.streamed:  # its saved fits go by the trait's name
         return response
     raw = next(trait for trait in study.traits if trait.name == response.name).values[rows]
     matrix = study.genotypes.matrix.take(columns=variants).take(rows=rows)

@@ -1,32 +1,32 @@
 """Several studies, with their own samples and variants, on one tree (Renaux et al. 2020)."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from locuswise.arrays import BoolArray, FloatArray, IntArray
-from locuswise.errors import InputError
+from locuswise.errors import InputError, check_choice
 from locuswise.hierarchy import trees
 from locuswise.hierarchy.chromosome import Chromosomes
 from locuswise.hierarchy.correlations import Correlations
 from locuswise.hierarchy.explained import Explained
-from locuswise.hierarchy.joint import joint_adjustment
+from locuswise.hierarchy.joint import Job, joint_adjustment
 from locuswise.hierarchy.layout import Layout
 from locuswise.hierarchy.leave_out import LeaveOut
 from locuswise.hierarchy.matching import Union, match_traits, refuse_shared_samples
+from locuswise.hierarchy.settings import Settings
 from locuswise.hierarchy.tables import HierarchyResult, Tabulation
-from locuswise.hierarchy.testing import Settings, Test, group_tests, rehearse, testable_variants
+from locuswise.hierarchy.testing import rehearse, testable_variants
 from locuswise.hierarchy.twins import Twins
 from locuswise.hierarchy.walk import GroupTest
-from locuswise.io.arrays import as_study
-from locuswise.parallel import using_threads
 from locuswise.progress import stage
-from locuswise.structure.adjustment import Adjustment, Correction, Transform, adjust
-from locuswise.structure.population import Scale
-from locuswise.study import MAX_MISSING, Note
+from locuswise.structure.adjustment import Adjustment
+from locuswise.structure.preparation import StudyOptions, prepared
+from locuswise.study import Note
 
 Combine = Literal["tippett", "stouffer"]
 
@@ -37,14 +37,6 @@ def hierarchical_meta_test(
     *,
     covariates: Sequence[Any] | None = None,
     combine: Combine = "tippett",
-    correction: Correction = "auto",
-    n_pcs: int = 10,
-    scale: Scale = "standardize",
-    transform: Transform = "auto",
-    trait_type: str | None = None,
-    maf: float | None = None,
-    max_missing: float = MAX_MISSING,
-    threads: int | None = None,
     **options: Any,
 ) -> HierarchyResult:
     """`hierarchical_test`, with all its options, of several studies: `X`, `y` and `covariates` have an entry for each.
@@ -56,12 +48,9 @@ def hierarchical_meta_test(
     covariates = [None] * len(X) if covariates is None else covariates
     if not all(isinstance(given, list | tuple) and len(given) == len(X) for given in (X, y, covariates)):
         raise InputError("X, y and covariates must be lists with one entry for each study.")
-    with using_threads(threads):
-        studies = [
-            as_study(*data, covariates=own, trait_type=trait_type, maf=maf, max_missing=max_missing)
-            for *data, own in zip(X, y, covariates, strict=True)
-        ]
-        adjusted = [adjust(s, correction=correction, n_pcs=n_pcs, scale=scale, transform=transform) for s in studies]
+    study = {name: options.pop(name) for name in StudyOptions.__annotations__ if name in options}
+    with ExitStack() as stack:
+        adjusted = [stack.enter_context(prepared(*data, **study)) for data in zip(X, y, covariates, strict=True)]
         return combine_adjusted(adjusted, combine=combine, **options)
 
 
@@ -70,8 +59,7 @@ def combine_adjusted(
 ) -> HierarchyResult:
     """`hierarchical_meta_test` of adjusted studies. `options` are the fields of `Settings`."""
     settings = Settings(**options)
-    if combine not in ("tippett", "stouffer"):
-        raise InputError(f"--combine must be tippett or stouffer, not {combine!r}.")
+    check_choice("combine", combine, get_args(Combine))
     if len(adjustments) < 2:
         raise InputError("combining needs at least two studies. For one, use the hierarchical test itself.")
     name, has_map = settings.resolved_test(adjustments), all(adjustment.has_map for adjustment in adjustments)
@@ -116,12 +104,11 @@ def combine_adjusted(
     return tabulation.result(name, [Note("variants", message)])
 
 
-def _parts(study: Chromosomes, columns: IntArray, name: Test, settings: Settings, share: float) -> Iterator["Part"]:
+def _parts(study: Chromosomes, columns: IntArray, name: str, settings: Settings, share: float) -> Iterator["Part"]:
     responses, twins = study.adjustment.responses, Twins.none(study.matrix.shape[1])
     local = [LeaveOut(study, trait, settings.alpha * share) for trait in range(len(responses))]
-    for test, own, response in zip(
-        group_tests(name, study.adjustment, local, twins, settings), local, responses, strict=True
-    ):
+    tests = Job(study.adjustment, local, twins, settings).tests(name)
+    for test, own, response in zip(tests, local, responses, strict=True):
         yield Part(test, own, columns, len(response.rows))
 
 

@@ -1,9 +1,8 @@
 """The hierarchical test of one study, from its adjustment to its tables."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, get_args
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -15,25 +14,19 @@ from locuswise.hierarchy.answers import as_arrays, take_in
 from locuswise.hierarchy.chromosome import Chromosomes
 from locuswise.hierarchy.correlations import Correlations
 from locuswise.hierarchy.explained import Explained
-from locuswise.hierarchy.joint import joint_adjustment, joint_tests
+from locuswise.hierarchy.joint import Job, joint_adjustment
 from locuswise.hierarchy.layout import Layout, Tree
-from locuswise.hierarchy.leave_out import Guarded, LeaveOut
+from locuswise.hierarchy.leave_out import LeaveOut
+from locuswise.hierarchy.settings import SPLITS, AdjustOver, Settings
 from locuswise.hierarchy.tables import HierarchyResult, Tabulation
 from locuswise.hierarchy.twins import Twins
-from locuswise.hierarchy.walk import GroupTest, Outcome, Procedure, walk
-from locuswise.io.arrays import as_study
-from locuswise.io.genes import Genes, read_genes
+from locuswise.hierarchy.walk import GroupTest, Procedure
+from locuswise.io.genes import Genes
 from locuswise.io.text import PathLike
-from locuswise.parallel import using_threads
 from locuswise.stats.response import group_by_rows
-from locuswise.structure.adjustment import Adjustment, Correction, Transform, adjust
-from locuswise.structure.population import Scale
-from locuswise.study import MAX_MISSING, Note
-
-Test = Literal["auto", "leave-out", "multi-split", "desparsified", "ridge"]
-AdjustOver = Literal["study", "trait"]
-
-SPLITS = 50
+from locuswise.structure.adjustment import Adjustment
+from locuswise.structure.preparation import StudyOptions, prepared
+from locuswise.study import Note
 
 
 def hierarchical_test(
@@ -41,22 +34,16 @@ def hierarchical_test(
     y: Any,
     *,
     covariates: Any = None,
-    test: Test = "auto",
+    test: str = "auto",
     alpha: float = 0.05,
     adjust_over: AdjustOver = "study",
     procedure: Procedure = "inheritance",
     tree: Tree = "ld",
     genes: PathLike | Genes | None = None,
     n_splits: int = SPLITS,
+    textbook: bool = False,
     seed: int = 0,
-    correction: Correction = "auto",
-    n_pcs: int = 10,
-    scale: Scale = "standardize",
-    transform: Transform = "auto",
-    trait_type: str | None = None,
-    maf: float | None = None,
-    max_missing: float = MAX_MISSING,
-    threads: int | None = None,
+    **study: Unpack[StudyOptions],
 ) -> HierarchyResult:
     """Find the smallest groups of variables that are associated with each trait given all the other variables.
 
@@ -64,71 +51,12 @@ def hierarchical_test(
     false group is at most `alpha`, over all traits together or for each (`adjust_over`). `test` is the group test:
     by default leave-out for genotypes with a map, and multi-split otherwise. `tree` is "ld", "position", a SciPy
     linkage of the variables, or their labels with a column for each level from the coarsest, such as pathway and gene.
-    `genes` is a GFF3, GTF or BED file. The options from `correction` on are those of `scan`.
+    `genes` is a GFF3, GTF or BED file. `textbook` makes multi-split the published test, which errs in strong LD.
+    `study` are the options of `scan`, from `correction` to `threads`.
     """
-    with using_threads(threads):
-        study = as_study(X, y, covariates=covariates, trait_type=trait_type, maf=maf, max_missing=max_missing)
-        return test_adjusted(
-            adjust(study, correction=correction, n_pcs=n_pcs, scale=scale, transform=transform),
-            test=test,
-            alpha=alpha,
-            adjust_over=adjust_over,
-            procedure=procedure,
-            tree=tree,
-            genes=genes,
-            n_splits=n_splits,
-            seed=seed,
-        )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """The options of `hierarchical_test` that come after the adjustment."""
-
-    test: Test = "auto"
-    alpha: float = 0.05
-    adjust_over: AdjustOver = "study"
-    procedure: Procedure = "inheritance"
-    tree: Tree = "ld"
-    genes: PathLike | Genes | None = None
-    n_splits: int = SPLITS
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        for name, kind in ("test", Test), ("adjust_over", AdjustOver), ("procedure", Procedure):
-            if (value := getattr(self, name)) not in get_args(kind):
-                raise InputError(
-                    f"--{name.replace('_', '-')} must be one of {', '.join(get_args(kind))}, not {value!r}."
-                )
-        if not 0 < self.alpha < 1:
-            raise InputError(f"--alpha must lie between 0 and 1, not {self.alpha}.")
-        if self.n_splits < 1 or self.seed < 0:
-            raise InputError("the number of splits must be at least 1, and --seed at least 0.")
-
-    def resolved_test(self, adjustments: Sequence[Adjustment]) -> Test:
-        mapped = all(adjustment.has_map for adjustment in adjustments)
-        if self.test == "leave-out" and not mapped:
-            raise InputError(
-                "--test leave-out needs variants on at least two autosomes.\nGive a --map, or use --test auto."
-            )
-        if self.test != "auto":
-            return self.test
-        genotypes = all(adjustment.study.genotypes.ploidy for adjustment in adjustments)
-        return "leave-out" if mapped and genotypes else "multi-split"
-
-    def share(self, traits: int) -> float:
-        """Each trait's share of the level."""
-        return 1 / traits if self.adjust_over == "study" else 1.0
-
-    def walk(self, tree: trees.Node, test: GroupTest, share: float) -> Outcome:
-        return walk(tree, test, alpha=self.alpha, procedure=self.procedure, share=share)
-
-    def annotation(self, layout: Layout) -> Genes | None:
-        if self.genes is None:
-            return None
-        genes = read_genes(self.genes)
-        genes.check_covers(name for name in layout.chromosomes.names if name)
-        return genes
+    walking = {"alpha": alpha, "adjust_over": adjust_over, "procedure": procedure, "tree": tree, "genes": genes}
+    with prepared(X, y, covariates, **study) as adjustment:
+        return test_adjusted(adjustment, test=test, n_splits=n_splits, textbook=textbook, seed=seed, **walking)
 
 
 def test_adjusted(adjustment: Adjustment, **options: Any) -> HierarchyResult:
@@ -164,7 +92,7 @@ def test_adjusted(adjustment: Adjustment, **options: Any) -> HierarchyResult:
 
     tabulation = Tabulation(layout, twins, genes, adjustment.blocks)
     for response, test, own in zip(
-        adjustment.responses, group_tests(name, adjustment, local, twins, settings), local, strict=True
+        adjustment.responses, Job(adjustment, local, twins, settings).tests(name), local, strict=True
     ):
         tabulation.add(response.name, settings.walk(tree, test, share), own.explained)
         own.open.clear()
@@ -183,16 +111,6 @@ def testable_variants(adjustment: Adjustment) -> list[BoolArray]:
     if not any(mask.any() for mask in masks.values()):
         raise InputError("no variant varies and passes the filters.\nLower --maf, or raise --max-missing.")
     return [masks[trait] for trait in range(len(masks))]
-
-
-def group_tests(
-    name: Test, adjustment: Adjustment, local: list[LeaveOut], twins: Twins, settings: Settings
-) -> Iterator[GroupTest]:
-    """A test for each trait, made when its turn comes."""
-    if name == "leave-out":
-        return iter(local)
-    masks = [own.testable for own in local]
-    return map(Guarded, joint_tests(name, adjustment, masks, twins, settings.n_splits, settings.seed), local)
 
 
 def rehearse(

@@ -1,6 +1,6 @@
 """The public functions of joint inference."""
 
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -20,24 +20,9 @@ from locuswise.inference.nodewise import NodewisePenalty
 from locuswise.inference.projection import Initial
 from locuswise.inference.results import JointResult
 from locuswise.inference.scores import NodewiseScores
-from locuswise.io import as_study
 from locuswise.parallel import using_threads
 from locuswise.stats.multiplicity import SplitRule
-from locuswise.structure import Correction, Scale, Transform, adjust
-from locuswise.study import MAX_MISSING
-
-
-class StudyOptions(TypedDict, total=False):
-    """The options of `scan` that every method takes, with the same defaults."""
-
-    correction: Correction
-    n_pcs: int
-    scale: Scale
-    transform: Transform
-    trait_type: str | None
-    maf: float | None
-    max_missing: float
-    threads: int | None
+from locuswise.structure.preparation import StudyOptions, prepared
 
 
 def desparsified_lasso(
@@ -201,27 +186,14 @@ def _as_initial(initial: Any) -> Initial:
 
 
 def _infer(
-    method: Method,
-    X: Any,
-    y: Any,
-    covariates: Any,
-    scores: NodewiseScores | None = None,
-    *,
-    correction: Correction = "auto",
-    n_pcs: int = 10,
-    scale: Scale = "standardize",
-    transform: Transform = "auto",
-    trait_type: str | None = None,
-    maf: float | None = None,
-    max_missing: float = MAX_MISSING,
-    threads: int | None = None,
+    method: Method, X: Any, y: Any, covariates: Any, scores: NodewiseScores | None = None, **study: Unpack[StudyOptions]
 ) -> JointResult:
     if not isinstance(scores, NodewiseScores | None):
         raise InputError("scores must be the .scores of an earlier result of the de-sparsified lasso.")
-    with using_threads(threads):
-        study = as_study(X, y, covariates=covariates, trait_type=trait_type, maf=maf, max_missing=max_missing)
-        correction = method.correction(study, correction)
-        adjustment = adjust(study, correction=correction, n_pcs=n_pcs, scale=scale, transform=transform)
-        correction, notes = adjustment.correction, study.notes + adjustment.notes
-        adjustment = with_pcs_as_covariates(adjustment)
-        return JointResult.of(list(method.fit_traits(adjustment, scores)), study.genotypes.variants, correction, notes)
+    with using_threads(study.get("threads")):
+        # Leaving the block lets the samples' Gram matrices go before the fits start.
+        with prepared(X, y, covariates, method.correction, **study) as adjustment:
+            correction, notes = adjustment.correction, adjustment.study.notes + adjustment.notes
+            adjustment = with_pcs_as_covariates(adjustment)
+        fits = list(method.fit_traits(adjustment, scores))
+    return JointResult.of(fits, adjustment.study.genotypes.variants, correction, notes)

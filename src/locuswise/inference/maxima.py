@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from locuswise.arrays import FloatArray, IntArray
-from locuswise.inference.scores import Scores
+from locuswise.inference.scores import ScoreVectors
 from locuswise.parallel import slices
 from locuswise.stats.multiplicity import adjust_p_values
 
@@ -18,7 +18,7 @@ def draw_batches(draws: int, width: int) -> list[slice]:
     return slices(draws, max(16, _DRAWN_ENTRIES // width))
 
 
-def normal_draws(scores: Scores, n: int, draws: int, rng: np.random.Generator) -> Iterator[FloatArray]:
+def normal_draws(scores: ScoreVectors, n: int, draws: int, rng: np.random.Generator) -> Iterator[FloatArray]:
     """Batches of z_j'ε / ‖z_j‖ for ε ~ N(0, I), one row per draw."""
     for part in draw_batches(draws, max(n, len(scores.norms))):
         yield scores.dot(rng.standard_normal((part.stop - part.start, n))) / scores.norms
@@ -52,7 +52,7 @@ class StepDown:
 
 
 def maximum_test(
-    scores: Scores,
+    scores: ScoreVectors,
     variables: IntArray,
     n: int,
     statistic: float,

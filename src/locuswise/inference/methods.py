@@ -14,15 +14,15 @@ from locuswise.inference.bootstrap import Resampling, bootstrap
 from locuswise.inference.maxima import StepDown, normal_draws
 from locuswise.inference.model import JointModel, joint_models
 from locuswise.inference.nodewise import FEW_VARIABLES, NodewisePenalty, nodewise_scores
-from locuswise.inference.projection import Errors, Initial, Projection, Start, start
+from locuswise.inference.projection import Errors, Initial, InitialFit, Projection, start
 from locuswise.inference.proxies import doubts
 from locuswise.inference.results import TraitFit
 from locuswise.inference.ridge import RidgeScores, ridge_scores
-from locuswise.inference.scores import NodewiseScores, Scores
+from locuswise.inference.scores import NodewiseScores, ScoreVectors
 from locuswise.inference.splitting import MultiSplit
 from locuswise.inference.stability import Stability
 from locuswise.stats.multiplicity import Multiplicity, SplitRule, adjust_p_values
-from locuswise.structure import Adjustment, Correction
+from locuswise.structure import Adjustment
 from locuswise.study import Study
 
 Adjust = Literal["holm", "bonferroni", "bh", "by", "covariance"]
@@ -44,17 +44,17 @@ class Method:
         _check("alpha", self.alpha, below=1)
         _check("seed", self.seed, least=0)
 
-    def correction(self, study: Study, asked: Correction) -> Correction:
+    def correction(self, study: Study, asked: str) -> str:
         """`auto` corrects genotypes only, and only where there are enough of them to show the structure."""
         n, p = study.genotypes.matrix.shape
         few = p - np.count_nonzero(study.genotypes.matrix.moments.sum_squares == 0) <= min(self.few, n)
         return "none" if asked == "auto" and (study.genotypes.ploidy is None or few) else asked
 
-    def fit(self, model: JointModel, shared: list[Scores]) -> TraitFit:
+    def fit(self, model: JointModel, shared: list[ScoreVectors]) -> TraitFit:
         """One trait's result. `shared` holds the last scores, which the next trait may be able to use."""
         raise NotImplementedError
 
-    def fit_traits(self, adjustment: Adjustment, scores: Scores | None = None) -> Iterator[TraitFit]:
+    def fit_traits(self, adjustment: Adjustment, scores: ScoreVectors | None = None) -> Iterator[TraitFit]:
         """Each trait's result in turn."""
         shared = [] if scores is None else [scores]
         return (self.fit(model, shared) for model in joint_models(adjustment))
@@ -80,10 +80,10 @@ class _Projecting(Method):
         _check("adjust", self.adjust, choices=get_args(Adjust), number=False)
         _check("n_draws", self.n_draws, least=1)
 
-    def scores(self, model: JointModel, begun: Start, last: Scores | None) -> Scores:
+    def scores(self, model: JointModel, begun: InitialFit, last: ScoreVectors | None) -> ScoreVectors:
         raise NotImplementedError
 
-    def project(self, model: JointModel, shared: list[Scores]) -> Projection:
+    def project(self, model: JointModel, shared: list[ScoreVectors]) -> Projection:
         """Fit the lasso, and correct it."""
         begun = start(model, self.initial, np.random.default_rng(self.seed))
         shared[:] = [self.scores(model, begun, shared[0] if shared else None)]
@@ -91,7 +91,7 @@ class _Projecting(Method):
         errors = Errors(self.sigma, self.robust, not fixed if self.dof_adjustment is None else self.dof_adjustment)
         return Projection.of(model, begun, shared[0], errors)
 
-    def fit(self, model: JointModel, shared: list[Scores]) -> TraitFit:
+    def fit(self, model: JointModel, shared: list[ScoreVectors]) -> TraitFit:
         return self.summarise(self.project(model, shared))
 
     def summarise(self, projection: Projection) -> TraitFit:
@@ -133,7 +133,7 @@ class Desparsified(_Projecting):
         super().__post_init__()
         _check("nodewise_penalty", self.nodewise_penalty, choices=("auto", "cv", "zhang-zhang"))
 
-    def scores(self, model: JointModel, begun: Start, last: Scores | None) -> Scores:
+    def scores(self, model: JointModel, begun: InitialFit, last: ScoreVectors | None) -> ScoreVectors:
         if isinstance(last, NodewiseScores) and last.suits(begun.design):
             return replace(last, design=begun.design) if last.design is not begun.design else last
         return nodewise_scores(begun.design, model, self.nodewise_penalty)
@@ -170,7 +170,7 @@ class Ridge(_Projecting):
         super().__post_init__()
         _check("ridge_penalty", self.ridge_penalty)
 
-    def scores(self, model: JointModel, begun: Start, last: Scores | None) -> Scores:
+    def scores(self, model: JointModel, begun: InitialFit, last: ScoreVectors | None) -> ScoreVectors:
         if isinstance(last, RidgeScores) and last.design is begun.design:
             return last
         return ridge_scores(begun.design, model.segments, self.ridge_penalty)
@@ -189,7 +189,7 @@ class Splitting(Method):
         _check("n_splits", self.n_splits, least=1)
         _check("aggregate", self.aggregate, choices=get_args(SplitRule), number=False)
 
-    def fit(self, model: JointModel, shared: list[Scores]) -> TraitFit:
+    def fit(self, model: JointModel, shared: list[ScoreVectors]) -> TraitFit:
         rng = np.random.default_rng(self.seed)
         fitted = MultiSplit.of(model, self.n_splits, self.aggregate, rng, textbook=self.textbook)
         low, high = fitted.interval(self.alpha)
@@ -225,7 +225,7 @@ class StabilitySelection(Method):
         if not 0.5 < self.threshold <= 1:
             raise InputError(f"threshold must be above 0.5 and at most 1, not {self.threshold}.")
 
-    def fit(self, model: JointModel, shared: list[Scores]) -> TraitFit:
+    def fit(self, model: JointModel, shared: list[ScoreVectors]) -> TraitFit:
         rng, p = np.random.default_rng(self.seed), model.design.shape[1]
         found = Stability.of(model, self.n_splits, self.expected_false, self.threshold, rng)
         frequency = found.frequencies(p)
@@ -240,15 +240,6 @@ class StabilitySelection(Method):
             {"size": found.size, "expected_false": found.bound},
             paths={int(variable): found.path(variable) for variable in shown},
         )
-
-
-METHODS: dict[str, type[Method]] = {
-    "desparsified": Desparsified,
-    "ridge": Ridge,
-    "multi-split": Splitting,
-    "stability": StabilitySelection,
-    "bootstrap": Bootstrapped,
-}
 
 
 def _check(

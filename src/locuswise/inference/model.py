@@ -57,7 +57,7 @@ class JointModel:
 
 def with_pcs_as_covariates(adjustment: Adjustment) -> Adjustment:
     """The same joint models without the samples' Gram matrices, which are large, unless the mixed model needs them."""
-    if adjustment.correction in ("lmm", "none"):
+    if adjustment.kind.mixed or not adjustment.kind.pcs:
         return adjustment
     study, pcs = adjustment.study, adjustment.structure.pcs()
     names = (*study.covariate_names, *(f"PC{k + 1}" for k in range(pcs.shape[1])))

@@ -13,7 +13,7 @@ from locuswise.errors import InputError
 from locuswise.inference.maxima import maximum_test
 from locuswise.inference.model import JointModel
 from locuswise.inference.ridge import RidgeScores
-from locuswise.inference.scores import Scores, map_vectors
+from locuswise.inference.scores import ScoreVectors, map_vectors
 from locuswise.lasso import Design, Fit, Problem, cross_validate, fit_lasso, scaled_lasso
 from locuswise.stats.linear import orthonormal_basis
 from locuswise.stats.logistic import fit_logistic, mean_and_weight
@@ -27,7 +27,7 @@ _SADDLEPOINT_FROM = 2.5
 
 
 @dataclass(frozen=True, eq=False)
-class Start:
+class InitialFit:
     """The initial `fit` of a least-squares problem: for a binary trait, of the working response at that fit.
 
     `binary` is then the model whose saddlepoint gives the tails. `sigma` is the noise level, if the fit has its own.
@@ -42,7 +42,7 @@ class Start:
     flattening: float = 1.0
 
 
-def start(model: JointModel, initial: Initial, rng: np.random.Generator) -> Start:
+def start(model: JointModel, initial: Initial, rng: np.random.Generator) -> InitialFit:
     """Fit the lasso: cross-validated by the one-standard-error rule, scaled, at a penalty, or as given."""
     cases, sigma = model.cases, None
     problem = Problem(model.design, model.response) if cases is None else Problem(model.plain, cases, logistic=True)
@@ -55,12 +55,12 @@ def start(model: JointModel, initial: Initial, rng: np.random.Generator) -> Star
     else:
         (fit,) = fit_lasso([problem], cross_validate([problem], rng).one_standard_error if initial == "cv" else initial)
     if cases is None:
-        return Start(model.design, model.response, fit, None if model.null.cases is None else model.null, sigma)
+        return InitialFit(model.design, model.response, fit, None if model.null.cases is None else model.null, sigma)
     mean, weight = mean_and_weight(fit.prediction)
     whitening = Whitening(roots := np.sqrt(weight))
     binary = replace(model.null, whitening=whitening, predictor=fit.prediction)
     flattening, fit = _flattening(problem, fit), fit._replace(prediction=roots * fit.prediction)
-    return Start(
+    return InitialFit(
         model.plain.whitened(whitening), fit.prediction + (cases - mean) / roots, fit, binary, None, flattening
     )
 
@@ -110,7 +110,7 @@ class Errors:
 
 
 def project(
-    design: Design, scores: Scores, responses: FloatArray, fits: Sequence[Fit], errors: Errors
+    design: Design, scores: ScoreVectors, responses: FloatArray, fits: Sequence[Fit], errors: Errors
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """For each row of `responses`: the estimates per standard deviation, their standard errors, and σ̂."""
     residuals = responses - [fit.prediction for fit in fits]
@@ -141,8 +141,8 @@ class Projection:
     """
 
     model: JointModel
-    start: Start
-    scores: Scores
+    start: InitialFit
+    scores: ScoreVectors
     errors: Errors
     estimates: FloatArray
     standard_errors: FloatArray
@@ -150,7 +150,7 @@ class Projection:
     allowances: FloatArray
 
     @classmethod
-    def of(cls, model: JointModel, start: Start, scores: Scores, errors: Errors) -> "Projection":
+    def of(cls, model: JointModel, start: InitialFit, scores: ScoreVectors, errors: Errors) -> "Projection":
         """Correct the initial fit with the scores of its design."""
         design, fit = start.design, start.fit
         if errors.sigma is None and not errors.dof_adjustment:

@@ -16,7 +16,7 @@ NEIGHBOURS = 100  # a variant's LD window, on each side
 _BLOCK = 256
 
 
-class Scores(Protocol):
+class ScoreVectors(Protocol):
     """`norms` are ‖z_j‖ and `alignments` z_j'x_j. Both are NaN for a variable whose own effect can't be told."""
 
     @property
@@ -73,7 +73,7 @@ class NodewiseScores:
 
 
 def map_vectors(
-    function: Callable[[IntArray, FloatArray], FloatArray], scores: Scores, variables: IntArray
+    function: Callable[[IntArray, FloatArray], FloatArray], scores: ScoreVectors, variables: IntArray
 ) -> FloatArray:
     """`function(some variables, their score vectors)` over blocks of the `variables`, joined along the last axis."""
     blocks = [variables[part] for part in slices(len(variables), _BLOCK)]

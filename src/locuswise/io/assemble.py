@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from locuswise.errors import InputError
-from locuswise.io.covariates import Design, build_design
+from locuswise.io.covariates import CovariateMatrix, build_design
 from locuswise.io.text import preview
 from locuswise.io.traits import code_trait
 from locuswise.io.variables import Variable
@@ -70,7 +70,7 @@ def check_options(trait_type: str | None, maf: float | None, max_missing: float)
     return kinds[trait_type]
 
 
-def _restrict(trait: Trait, design: Design, covariates: Sequence[Variable], notes: list[Note]) -> Trait | None:
+def _restrict(trait: Trait, design: CovariateMatrix, covariates: Sequence[Variable], notes: list[Note]) -> Trait | None:
     """The trait in the samples that have every covariate, or None if that leaves nothing to test."""
     observed = ~np.isnan(trait.values)
     lost = int(np.count_nonzero(observed & ~design.complete))

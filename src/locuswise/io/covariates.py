@@ -15,7 +15,7 @@ from locuswise.study import Note
 _COLLINEAR = 1e-12  # the share of a column's variance that the earlier ones leave
 
 
-class Design(NamedTuple):
+class CovariateMatrix(NamedTuple):
     """n × q values with the intercept first. A sample that is not `complete` is a row of zeros."""
 
     values: FloatArray
@@ -24,7 +24,7 @@ class Design(NamedTuple):
     notes: list[Note]
 
 
-def build_design(variables: Sequence[Variable], analysed: BoolArray) -> Design:
+def build_design(variables: Sequence[Variable], analysed: BoolArray) -> CovariateMatrix:
     """Expand labels into indicators, and drop the columns that are redundant among the `analysed` samples."""
     notes = [
         Note("covariates", f"{each.name}: {remark}", count) for each in variables for remark, count in each.remarks
@@ -44,7 +44,7 @@ def build_design(variables: Sequence[Variable], analysed: BoolArray) -> Design:
         Note("covariates", f"{name} is dropped: it is constant, or the other covariates determine it", 1)
         for name in names[~independent]
     ]
-    return Design(np.ascontiguousarray(values[:, independent]), tuple(names[independent]), complete, notes)
+    return CovariateMatrix(np.ascontiguousarray(values[:, independent]), tuple(names[independent]), complete, notes)
 
 
 def _indicators(variable: Variable, used: BoolArray, notes: list[Note]) -> list[tuple[str, FloatArray]]:

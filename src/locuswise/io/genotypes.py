@@ -1,10 +1,11 @@
 """Read genotypes of any format, from one file or several."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -26,6 +27,29 @@ from locuswise.io.vcf import read_vcf
 from locuswise.progress import stage
 from locuswise.study import Genotypes, Note
 
+
+class Hints(NamedTuple):
+    """The options of `read_genotypes` that a format may need."""
+
+    sample: Path | None
+    dosage: bool
+    sample_ids: pl.Series | None
+
+
+# By extension, or by a name in `_FIRST_LINES`. Any other file is a table.
+FORMATS: dict[str, Callable[[Path, Hints], Genotypes]] = {
+    ".bed": lambda path, hints: with_labels(path, read_bed(path)),
+    ".pgen": lambda path, hints: read_pgen(path),
+    ".bgen": lambda path, hints: read_bgen(path, hints.sample),
+    **dict.fromkeys((".vcf", ".bcf"), lambda path, hints: read_vcf(path, dosage=hints.dosage)),
+    ".npy": lambda path, hints: read_npy(path),
+    ".parquet": lambda path, hints: read_parquet(path, hints.sample_ids),
+    "k-mers": lambda path, hints: read_kmers(path),
+}
+_FIRST_LINES: dict[str, Callable[[str], bool]] = {
+    ".vcf": lambda line: line.startswith("##fileformat=VCF"),
+    "k-mers": is_kmer_line,
+}
 _DATA_OF = {".bim": ".bed", ".fam": ".bed", ".pvar": ".pgen", ".psam": ".pgen"}
 _UNREAD = {".ped": "plink2 --pedmap", ".tped": "plink2 --tfile", ".gen": "plink2 --gen"}
 
@@ -60,7 +84,7 @@ def read_genotypes(
     parts = []
     with stage("Reading genotypes", len(files)) as advance:
         for file in files:
-            parts.append(_read(file, None if sample is None else Path(sample), dosage, sample_ids))
+            parts.append(_read(file, Hints(None if sample is None else Path(sample), dosage, sample_ids)))
             advance()
     genotypes = combine(parts, files)
     if kept is not None:
@@ -81,20 +105,9 @@ def resolve(path: PathLike) -> Path:
     return next((candidate for candidate in candidates if candidate.is_file()), path)
 
 
-def _read(path: Path, sample: Path | None, dosage: bool, sample_ids: pl.Series | None) -> Genotypes:
-    match extension := suffix(path):
-        case ".bed":
-            return with_labels(path, read_bed(path))
-        case ".pgen":
-            return read_pgen(path)
-        case ".bgen":
-            return read_bgen(path, sample)
-        case ".vcf" | ".bcf":
-            return read_vcf(path, dosage=dosage)
-        case ".npy":
-            return read_npy(path)
-        case ".parquet":
-            return read_parquet(path, sample_ids)
+def _read(path: Path, hints: Hints) -> Genotypes:
+    if (extension := suffix(path)) in FORMATS:
+        return FORMATS[extension](path, hints)
     if extension in _UNREAD:
         raise InputError(
             f"{path} is in a format that is not read. Convert it with {_UNREAD[extension]} and --make-pgen."
@@ -104,12 +117,10 @@ def _read(path: Path, sample: Path | None, dosage: bool, sample_ids: pl.Series |
             raise InputError(f"{path} is a pipe or a device, whose format can't be told. Save it to a file first.")
         with closing(lines(path, "a genotype file with its usual extension")) as text:
             first = next((line for line in text if line.strip()), "")
-        if first.startswith("##fileformat=VCF"):
-            return read_vcf(path, dosage=dosage)
-        if is_kmer_line(first):
-            return read_kmers(path)
+        if told := next((name for name, matches in _FIRST_LINES.items() if matches(first)), None):
+            return FORMATS[told](path, hints)
     rows = open_rows(path)
-    return read_hapmap(rows) if is_hapmap(rows.header) else read_numeric(rows, sample_ids)
+    return read_hapmap(rows) if is_hapmap(rows.header) else read_numeric(rows, hints.sample_ids)
 
 
 def _keep(genotypes: Genotypes, table: Table, source: str) -> Genotypes:

@@ -22,6 +22,7 @@ from locuswise.pipeline.options import (
     Traits,
 )
 from locuswise.pipeline.signatures import command
+from locuswise.registry import JOINT_METHODS, load
 
 if TYPE_CHECKING:
     from locuswise.reporting.results import Results
@@ -147,14 +148,13 @@ def infer(
       locuswise infer expression.csv --pheno production.csv --out effects
       locuswise infer expression.csv --pheno production.csv --method stability --out stable
     """
-    from locuswise.inference.methods import METHODS
     from locuswise.pipeline import reports, steps
     from locuswise.pipeline.infer import infer_study
 
-    kind = METHODS[joint.method]
+    kind = load(JOINT_METHODS[joint.method].code)
     method = kind(**vars(testing), **joint.keywords([field.name for field in fields(kind)]))
     with steps.writing("infer", genotypes, output, traits, selection, filters, model, testing, joint) as folder:
-        infer_study(folder, steps.read(folder, genotypes, traits, selection, filters), model, method)
+        infer_study(folder, steps.read(folder, genotypes, traits, selection, filters), model, joint.method, method)
         reports.write_report(folder)
     return folder.results()
 

@@ -15,7 +15,7 @@ def write_hierarchy(folder: ResultFolder, result: HierarchyResult) -> None:
     for name, table in ("groups", result.groups), ("group_members", result.members), ("nodes", result.nodes):
         folder.write_table(f"{name}.tsv", table)
     folder.note(result.notes)
-    folder.record["hierarchy"] = {"test": result.test}
+    folder.record["hierarchy"] = {"test": result.test} | ({"nested": True} if result.test == "multi-split" else {})
     names = result.nodes["trait"].drop_nulls().unique(maintain_order=True)
     traits, counts = (
         folder.record.setdefault("traits", [{"name": name} for name in names]),

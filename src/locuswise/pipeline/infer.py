@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 
 import polars as pl
 
-from locuswise.inference.methods import METHODS, Method
+from locuswise.inference.methods import Method
 from locuswise.inference.model import with_pcs_as_covariates
 from locuswise.pipeline import steps
 from locuswise.pipeline.folder import ResultFolder
@@ -15,7 +15,7 @@ from locuswise.study import Study
 _NAMES_TO_SAY = 10
 
 
-def infer_study(folder: ResultFolder, study: Study, model: Model, method: Method) -> None:
+def infer_study(folder: ResultFolder, study: Study, model: Model, name: str, method: Method) -> None:
     """Write coefficients.tsv, and for stability selection stability_paths.tsv."""
     folder.path("coefficients.tsv")
     adjustment = steps.correct(folder, study, replace(model, correction=method.correction(study, model.correction)))
@@ -24,15 +24,14 @@ def infer_study(folder: ResultFolder, study: Study, model: Model, method: Method
         folder.record["correction"]["reason"] = reason
     steps.count_untested(folder, adjustment)
     adjustment = with_pcs_as_covariates(adjustment)
-    name = next(name for name, kind in METHODS.items() if kind is type(method))
     folder.record["inference"] = {"method": name, **asdict(method)}
 
-    variants, tables, paths, findings = study.genotypes.variants, [], [], []
+    variants, findings = study.genotypes.variants, []
     with folder.timed("infer"):
         for trait, fit in zip(folder.record["traits"], method.fit_traits(adjustment), strict=True):
-            tables.append(table := fit.table(variants))
-            paths.append(fit.path_table(variants))
+            folder.write_table("coefficients.tsv", table := fit.table(variants))
             if name == "stability":
+                folder.write_table("stability_paths.tsv", fit.path_table(variants))
                 found = table.filter("selected").sort("selection_frequency", descending=True, maintain_order=True)
             else:
                 found = table.filter(pl.col("p_adjusted") <= method.alpha).sort("p_adjusted", maintain_order=True)
@@ -41,9 +40,6 @@ def infer_study(folder: ResultFolder, study: Study, model: Model, method: Method
             if "p_adjusted_together" in table:
                 first = table[fit.model.design.variables].filter(pl.col("p_adjusted_together") <= method.alpha)
                 findings += [f"{variable} or a copy of it for {trait['name']}" for variable in first["variable"]]
-        folder.write_table("coefficients.tsv", pl.concat(tables))
-        if name == "stability":
-            folder.write_table("stability_paths.tsv", pl.concat(paths))
 
     verdict = "Selected as stable" if name == "stability" else "Significant given all the others"
     folder.say(f"{verdict}: {wording.listed(findings, _NAMES_TO_SAY) or f'no {wording.noun(folder.record)}'}.")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Final, Literal
 
 from locuswise.errors import InputError
+from locuswise.registry import CORRECTIONS, GROUP_TESTS, JOINT_METHODS
 
 Names = tuple[str, ...]
 
@@ -93,9 +94,10 @@ class Model:
     """Model."""
 
     correction: Annotated[
-        Literal["auto", "loco", "cpc", "psc", "lmm", "none"],
+        str,
         "Correction for structure: PCs without the tested chromosome (loco), without the tested variant (cpc) or of "
         "all variants (psc), or the mixed model (lmm). auto chooses by relatedness.",
+        ("auto", *CORRECTIONS),
     ] = "auto"
     pcs: PcCount = PCS
     scale: Scale = SCALE
@@ -136,8 +138,9 @@ class Hierarchy:
     """Hierarchical test."""
 
     test: Annotated[
-        Literal["auto", "leave-out", "multi-split", "desparsified", "ridge"],
+        str,
         "Test of each group. auto is leave-out for genotypes with a map, else multi-split.",
+        ("auto", *GROUP_TESTS),
     ] = "auto"
     adjust_over: Annotated[Literal["study", "trait"], "Control errors over all traits, or for each."] = "study"
     procedure: Annotated[Literal["inheritance", "shaffer", "meinshausen"], "How groups share the level."] = (
@@ -158,9 +161,7 @@ class Hierarchy:
 class Joint:
     """Joint inference."""
 
-    method: Annotated[Literal["desparsified", "ridge", "multi-split", "stability", "bootstrap"], "Method."] = (
-        "desparsified"
-    )
+    method: Annotated[str, "Method.", tuple(JOINT_METHODS)] = "desparsified"
     adjust: Annotated[
         Literal["holm", "bonferroni", "bh", "by", "covariance"] | None,
         "For desparsified and ridge: the adjustment for multiple tests. Default: holm.",

@@ -15,7 +15,10 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Option:
-    """One parameter of a command, declared as `Annotated[type, "help"]`. `kind` converts one value from text."""
+    """One parameter of a command, declared as `Annotated[type, "help"]`, perhaps with its choices last.
+
+    `kind` converts one value from text.
+    """
 
     parameter: inspect.Parameter
     section: str
@@ -26,11 +29,11 @@ class Option:
 
     @classmethod
     def of(cls, parameter: inspect.Parameter, section: str) -> "Option":
-        kind, text = get_args(parameter.annotation)
+        kind, text, *listed = get_args(parameter.annotation)
         if get_origin(kind) in (Union, UnionType):
             kind = next(part for part in get_args(kind) if part is not NoneType)
-        if get_origin(kind) is Literal:
-            return cls(parameter, section, text, str, get_args(kind), repeats=False)
+        if listed or get_origin(kind) is Literal:
+            return cls(parameter, section, text, str, listed[0] if listed else get_args(kind), repeats=False)
         if get_origin(kind) is tuple:
             return cls(parameter, section, text, get_args(kind)[0], (), repeats=True)
         return cls(parameter, section, text, kind, (), repeats=parameter.kind is parameter.VAR_POSITIONAL)

@@ -6,36 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from locuswise.registry import CORRECTIONS, GROUP_TESTS, JOINT_METHODS, CorrectionKind
 from locuswise.reporting.wording import counted, listed, noun
 
 _REFERENCES = Path(__file__).with_name("templates") / "references.toml"
 
-_CORRECTIONS = {
-    "none": ("none", "No correction for population structure was made."),
-    "psc": ("principal components of all variants", "We adjusted for {pcs} of all variants (Price et al. 2006)."),
-    "cpc": (
-        "principal components without the tested variant",
-        "We adjusted for {pcs}, computed without the tested variant (Mai & Alquier 2021).",
-    ),
-    "loco": (
-        "principal components without the tested chromosome",
-        "We adjusted for {pcs} (Price et al. 2006), computed without the tested chromosome.",
-    ),
-    "lmm": (
-        "the mixed model",
-        "We adjusted for relatedness with a mixed model whose kinship matrix left out the tested {unit} "
-        "(Listgarten et al. 2012), with {pcs} as fixed effects.",
-    ),
-    "joint lmm": ("the mixed model", "We adjusted for relatedness with a mixed model, with {pcs} as fixed effects."),
-}
-
-_JOINT_METHODS = {
-    "desparsified": "the de-sparsified lasso (van de Geer et al. 2014)",
-    "bootstrap": "the bootstrap of the de-sparsified lasso (van de Geer et al. 2014; Dezeure et al. 2017)",
-    "ridge": "the ridge projection (Bühlmann 2013)",
-    "multi-split": "multi sample splitting (Meinshausen et al. 2009)",
-    "stability": "stability selection (Meinshausen & Bühlmann 2010)",
-}
+_JOINT_MIXED = CORRECTIONS["lmm"]._replace(
+    sentence="We adjusted for relatedness with a mixed model, with {pcs} as fixed effects."
+)
 
 _ADJUSTMENTS = {
     "holm": "Holm's procedure controlled the family-wise error rate",
@@ -45,13 +23,6 @@ _ADJUSTMENTS = {
     "by": "Benjamini and Yekutieli's procedure controlled the false discovery rate",
     "bootstrap": "Westfall and Young's procedure controlled the family-wise error rate",
     "multi-split": "the family-wise error rate was controlled",
-}
-
-_GROUP_TESTS = {
-    "leave-out": "the leave-out test of locuswise, which conditions on associated and correlated variants outside the "
-    "group and combines the tests inside it by Simes' rule",
-    "multi-split": "multi sample splitting (Mandozzi & Bühlmann 2016; Buzdugan et al. 2016)",
-    **{name: f"the largest statistic of {_JOINT_METHODS[name]}" for name in ("desparsified", "ridge")},
 }
 
 _PROCEDURES = {
@@ -78,15 +49,14 @@ def describe(record: dict[str, Any]) -> Methods:
 
 def correction_in_words(record: dict[str, Any]) -> str | None:
     """What the chosen correction is called."""
-    return _correction(record)[0] if "correction" in record else None
+    return _correction(record).title if "correction" in record else None
 
 
-def _correction(record: dict[str, Any]) -> tuple[str, str]:
+def _correction(record: dict[str, Any]) -> CorrectionKind:
     """Only the scan and the leave-out test leave anything out; a joint model takes the structure of all variants."""
-    name = record["correction"]["name"]
-    if "inference" in record or (record.get("command") == "hier" and record["hierarchy"]["test"] != "leave-out"):
-        name = {"loco": "psc", "cpc": "psc", "lmm": "joint lmm"}.get(name, name)
-    return _CORRECTIONS[name]
+    kind = CORRECTIONS[record["correction"]["name"]]
+    joint = "inference" in record or (record.get("command") == "hier" and record["hierarchy"]["test"] != "leave-out")
+    return kind if not (joint and kind.leaves_out) else _JOINT_MIXED if kind.mixed else CORRECTIONS["psc"]
 
 
 def groups_went_uncorrected(record: dict[str, Any]) -> bool:
@@ -125,8 +95,8 @@ def _model(record: dict[str, Any]) -> Iterator[str]:
         yield f"We computed {counted(record['options']['pcs'], 'principal component')} (Price et al. 2006)."
     if correction := record.get("correction"):
         unit = "chromosome" if record.get("study", {}).get("has_map") else "variant"
-        yield _correction(record)[1].format(pcs=counted(correction["pcs"], "principal component"), unit=unit)
-        if correction.get("relatives") and _correction(record) is _CORRECTIONS["lmm"]:
+        yield _correction(record).sentence.format(pcs=counted(correction["pcs"], "principal component"), unit=unit)
+        if correction.get("relatives") and _correction(record) is not _JOINT_MIXED:
             yield "The variance of each score was scaled to the residual resemblance of close relatives."
     traits = record.get("traits", [])
     if names := [trait["name"] for trait in traits if trait.get("rank_normalised")]:
@@ -152,12 +122,14 @@ def _tests(record: dict[str, Any]) -> Iterator[str]:
             yield "For the tests of groups, the correction was estimated from all variants."
         over = "for each trait" if options["adjust_over"] == "trait" else "over all traits and groups"
         yield (
-            f"Nested groups were tested from the top down by {_GROUP_TESTS[hierarchy['test']]}. The "
+            f"Nested groups were tested from the top down by {GROUP_TESTS[hierarchy['test']].phrase}. The "
             f"family-wise error rate was controlled at {100 * options['alpha']:g}% {over} by "
             f"{_PROCEDURES[options['procedure']]}, and we report the smallest significant groups."
         )
+        if hierarchy.get("nested"):
+            yield "Each split also tested a group's first 1, 4, 16, ... variables to enter, by Bonferroni's rule."
     if inference := record.get("inference"):
-        yield f"All variables were assessed jointly by {_JOINT_METHODS[inference['method']]}."
+        yield f"All variables were assessed jointly by {JOINT_METHODS[inference['method']].phrase}."
         if inference["method"] == "stability":
             yield (
                 f"We selected those with a frequency of at least {inference['threshold']:g}, which bounds the expected "

@@ -9,20 +9,20 @@ import numpy as np
 
 from locuswise import memory
 from locuswise.arrays import BoolArray, FloatArray, IntArray
-from locuswise.errors import InputError
+from locuswise.errors import InputError, check_choice
 from locuswise.parallel import stream_job
+from locuswise.registry import CORRECTIONS, CorrectionKind, load
 from locuswise.stats.linear import orthonormal_basis, residualise
 from locuswise.stats.logistic import fit_logistic
 from locuswise.stats.null import NullModel
 from locuswise.stats.response import Response, stabilise
 from locuswise.structure.filters import TESTED, filter_variants
 from locuswise.structure.genome import Block, merge
-from locuswise.structure.nulls import MixedNulls, Nulls, StreamedMixedNulls
+from locuswise.structure.nulls import Nulls
 from locuswise.structure.population import RELATED, Scale, Structure
 from locuswise.structure.sex import FEMALE, MALE, UNKNOWN, has_sex_covariate, sample_sex
 from locuswise.study import Note, Study, Trait
 
-Correction = Literal["auto", "loco", "cpc", "psc", "lmm", "none"]
 Transform = Literal["auto", "none"]
 
 Task = TypeVar("Task")
@@ -34,27 +34,25 @@ _FEWEST_DOF = 3
 def adjust(
     study: Study,
     *,
-    correction: Correction = "auto",
+    correction: str = "auto",
     n_pcs: int = 10,
     scale: Scale = "standardize",
     transform: Transform = "auto",
 ) -> "Adjustment":
     """Choose the correction for population structure, and prepare each trait for testing."""
-    for option, value, kind in (
-        ("correction", correction, Correction),
-        ("scale", scale, Scale),
-        ("transform", transform, Transform),
-    ):
-        if value not in get_args(kind):
-            raise InputError(f"--{option} must be one of {', '.join(get_args(kind))}, not {value!r}.")
+    check_choice("correction", correction, ("auto", *CORRECTIONS))
+    check_choice("scale", scale, get_args(Scale))
+    check_choice("transform", transform, get_args(Transform))
     if n_pcs < 0:
         raise InputError(f"--pcs must be at least 0, not {n_pcs}.")
-    leave_out = correction in ("auto", "loco", "lmm")
-    structure = Structure(study, n_pcs=0 if correction == "none" else n_pcs, scale=scale, leave_out=leave_out)
+    kind = CORRECTIONS["lmm" if correction == "auto" else correction]  # which needs all that any choice would
+    leave_out = kind.leaves_out == "chromosome"
+    structure = Structure(study, n_pcs=n_pcs * kind.pcs, scale=scale, leave_out=leave_out)
     _require_memory(study, structure, leave_out)
-    if correction == "loco" and not structure.has_map:
+    if leave_out and not kind.mixed and not structure.has_map:
         raise InputError(
-            "--correction loco needs variants on at least two autosomes.\nGive a --map, or use --correction auto."
+            f"--correction {correction} needs variants on at least two autosomes.\n"
+            "Give a --map, or use --correction auto."
         )
     if correction != "auto":
         return Adjustment(study, structure, correction, "It was asked for.", None, transform)
@@ -88,10 +86,14 @@ class Adjustment:
 
     study: Study
     structure: Structure
-    correction: Correction
+    correction: str
     reason: str
     relatedness: FloatArray | None
     transform: Transform
+
+    @property
+    def kind(self) -> CorrectionKind:
+        return CORRECTIONS[self.correction]
 
     @property
     def has_map(self) -> bool:
@@ -101,7 +103,7 @@ class Adjustment:
     def allows_for_relatives(self) -> bool:
         """Whether null models have an `inflation`. With no map the tested variants are the kinship's, and need none."""
         guarded = self.transform == "auto" and self.study.genotypes.ploidy is not None
-        return guarded and self.correction == "lmm" and self.has_map
+        return guarded and self.kind.mixed and self.has_map
 
     @property
     def blocks(self) -> tuple[Block, ...]:
@@ -168,7 +170,7 @@ class Adjustment:
         if block is not None and block.sexed and not has_sex_covariate(self.study):
             columns.append((self.sex == MALE)[:, None].astype(float))
         if pcs:
-            columns.append(self.structure.pcs(block if self.correction in ("loco", "lmm") else None))
+            columns.append(self.structure.pcs(block if self.kind.leaves_out == "chromosome" else None))
         return np.column_stack([part[rows] for part in columns])
 
     def stream_job(
@@ -184,10 +186,10 @@ class Adjustment:
     def _prepare(self) -> float:
         """Returns the bytes that a block's work needs."""
         _ = self.responses
-        if self.correction == "cpc" and self.structure.n_pcs:
+        if self.kind.leaves_out == "variant" and self.structure.n_pcs:
             _ = self.structure.downdate
-        if self.correction in ("loco", "lmm"):
-            self.structure.prepare(kinship=self.correction == "lmm")
+        if self.kind.leaves_out == "chromosome":
+            self.structure.prepare(kinship=self.kind.mixed)
         return self._nulls.prepare()
 
     def null(self, response: Response, block: Block | None = None, extra: FloatArray | None = None) -> NullModel:
@@ -210,9 +212,8 @@ class Adjustment:
 
     @cached_property
     def _nulls(self) -> Nulls:
-        if self.correction != "lmm":
-            return Nulls(self)
-        return StreamedMixedNulls(self) if self.structure.streamed else MixedNulls(self)
+        nulls: Nulls = load(self.kind.nulls)(self)
+        return nulls
 
     @cached_property
     def _prepared(self) -> tuple[tuple[Response, ...], tuple[Note, ...]]:

@@ -150,3 +150,8 @@ class StreamedMixedNulls(Nulls):
 
         saved = remembered(f"mixed model {structure.name} {response.name}", fit)
         return {block: Solution(own[0], own[1], own[2], own[3:]) for block, own in zip(subsets, saved, strict=True)}
+
+
+def mixed_nulls(adjustment: "Adjustment") -> Nulls:
+    """The mixed model, by the algorithm that the study's size allows."""
+    return StreamedMixedNulls(adjustment) if adjustment.structure.streamed else MixedNulls(adjustment)
