@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress, takewhile
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from locuswise.arrays import ByteArray
 from locuswise.errors import InputError
 from locuswise.io.assemble import assemble
 from locuswise.io.cells import is_missing
@@ -22,7 +21,7 @@ from locuswise.io.table import Table
 from locuswise.io.text import preview
 from locuswise.io.variables import MOST_CODED_LEVELS, Variable, resolve_codes
 from locuswise.matrix import DenseMatrix, Matrix, PackedMatrix
-from locuswise.matrix.packed import pack
+from locuswise.matrix.packed import Packed, pack, pack_checked
 from locuswise.matrix.sparse import SparseMatrix
 from locuswise.parallel import map_blocks, slices, stream_blocks
 from locuswise.study import MAX_MISSING, Genotypes, Note, Study
@@ -106,18 +105,17 @@ def _store(X: Any, ids: Texts | None, names: Texts | None) -> Genotypes:
 def _store_dense(values: NDArray[Any]) -> _Stored:
     blocks = [values[:, columns].T for columns in slices(values.shape[1], max(64, block_size(len(values))))]
 
-    def as_calls(block: NDArray[Any]) -> tuple[ByteArray, bool, bool] | None:
-        """The packed calls, whether any is 2, and whether any is a code for missing."""
-        block = block.copy(order="K")  # which then stays in the cache
-        coded = not are_calls(block)
-        return None if coded and not are_coded_calls(block) else (pack(block), bool((block == 2).any()), coded)
+    def as_calls(block: NDArray[Any]) -> Packed | None:
+        packed = pack_checked(block.copy(order="K"))  # the copy is transposed within the cache
+        return packed if packed.calls_only or are_coded_calls(block) else None
 
-    found = list(takewhile(bool, stream_blocks(as_calls, blocks)))
+    found = list(filter(None, takewhile(bool, stream_blocks(as_calls, blocks))))
     if len(found) < len(blocks):
         _refuse_infinity(blocks)
         return DenseMatrix(values), None, ()
-    packed, twos, coded = zip(*filter(None, found), strict=True)
-    return PackedMatrix(np.concatenate(packed), len(values)), 1 + any(twos), coded_calls_note(compress(blocks, coded))
+    notes = coded_calls_note(block for block, packed in zip(blocks, found, strict=True) if not packed.calls_only)
+    matrix = PackedMatrix(np.concatenate([packed.data for packed in found]), len(values))
+    return matrix, 1 + any(packed.has_two for packed in found), notes
 
 
 def _store_sparse(values: Any) -> _Stored:

@@ -44,6 +44,13 @@ def count_alleles(calls: NDArray[np.int16], out: NDArray[np.float32]) -> int:
 
 
 @kernel
+def blank_negatives(values: NDArray[np.float32]) -> None:
+    """Turn a library's code for a missing call into NaN."""
+    for i in range(len(values)):
+        values[i] = np.float32(np.nan) if values[i] < 0 else values[i]
+
+
+@kernel
 def find_carriers(
     text: ByteArray,
     names: ByteArray,

@@ -1,13 +1,21 @@
 """PLINK 2 files (.pgen, .pvar and .psam), through pgenlib."""
 
 import os
+from itertools import repeat
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import polars as pl
 
+from locuswise.arrays import FloatArray, IntArray
+from locuswise.io import kernels
+from locuswise.io.labels import variant_labels
+from locuswise.io.limits import check_limit
 from locuswise.io.plink import companion, listed_in, read_fam
-from locuswise.io.store import Collector
+from locuswise.io.store import Store, block_size
 from locuswise.io.text import import_extra, reading
+from locuswise.parallel import slices
 from locuswise.study import Genotypes
 
 
@@ -18,24 +26,48 @@ def read_pgen(path: Path) -> Genotypes:
     pvar_path = companion(path, ".pvar", ".pvar.zst", ".bim")
     with reading(pvar_path, "a .pvar file", RuntimeError):
         pvar = library.PvarReader(os.fsencode(pvar_path))
-    sites = Collector(path, len(samples))
     kind = f"a .pgen file with the {len(samples):,} samples of its .psam and the variants of its .pvar"
-    with (
-        pvar,
-        reading(path, kind, RuntimeError),
-        library.PgenReader(os.fsencode(path), len(samples), pvar=pvar) as file,
-    ):
-        calls = np.empty(len(samples), np.int8)
-        for at in range(pvar.get_variant_ct()):
-            other, *counted = (pvar.get_allele_code(at, allele).decode() for allele in range(pvar.get_allele_ct(at)))
-            name, chromosome = pvar.get_variant_id(at).decode(), pvar.get_variant_chrom(at).decode()
-            rows = sites.site(name, chromosome, pvar.get_variant_pos(at), other, counted)
-            if len(rows) == 1:
-                file.read_dosages(at, rows[0])
-            else:  # the format has no dosages at such sites
-                for allele, row in enumerate(rows, 1):
-                    file.read(at, calls, allele)
-                    row[:] = calls
-            np.copyto(rows, np.nan, where=rows < 0)
-    matrix, variants = sites.finish(2)
-    return Genotypes(matrix, samples, variants, 2)
+    with pvar, reading(path, kind, RuntimeError):
+        counts, store = np.diff(pvar.get_allele_idx_offsets()).astype(int) - 1, Store(len(samples), "dosages")
+        check_limit("variants", int(counts.sum()), path)
+        with library.PgenReader(os.fsencode(path), len(samples), pvar=pvar) as file:
+            for sites in slices(len(counts), block_size(4 * len(samples))):
+                store.add(_dosages(file, sites, counts[sites]))
+        return Genotypes(store.finish(), samples, variant_labels(path, _labels(pvar, counts)), 2)
+
+
+def _dosages(file: Any, sites: slice, counts: IntArray) -> FloatArray:
+    """A row for each of the sites' ALT alleles."""
+    rows = np.empty((counts.sum(), file.get_raw_sample_ct()), np.float32)
+    if len(rows) == len(counts):
+        file.read_dosages_range(sites.start, sites.stop, rows)
+    else:
+        calls = np.empty(rows.shape[1], np.int8)
+        for at, own in enumerate(np.split(rows, counts.cumsum()[:-1]), sites.start):
+            if len(own) == 1:
+                file.read_dosages(at, own[0])
+                continue
+            for allele, row in enumerate(own, 1):  # the format has no dosages at such sites
+                file.read(at, calls, allele)
+                row[:] = calls
+    kernels.blank_negatives(rows.ravel())
+    return rows
+
+
+def _labels(pvar: Any, counts: IntArray) -> pl.DataFrame:
+    parts = []
+    for run in slices(len(counts), 1 << 16):
+        own = counts[run]
+        sites = np.repeat(np.arange(run.start, run.stop), own).tolist()
+        alleles = (np.arange(own.sum()) - np.repeat(own.cumsum() - own, own) + 1).tolist()
+        texts = {
+            "variant": map(pvar.get_variant_id, sites),
+            "chromosome": map(pvar.get_variant_chrom, sites),
+            "effect_allele": map(pvar.get_allele_code, sites, alleles),
+            "other_allele": map(pvar.get_allele_code, sites, repeat(0)),
+        }
+        columns = {name: pl.Series(b"\t".join(cells).decode().split("\t")) for name, cells in texts.items()}
+        parts.append(
+            pl.DataFrame(columns).with_columns(base_pair_location=pl.Series([*map(pvar.get_variant_pos, sites)]))
+        )
+    return pl.concat(parts, rechunk=True) if parts else pl.DataFrame()

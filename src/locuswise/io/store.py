@@ -15,7 +15,7 @@ from locuswise.io.labels import VARIANT_SCHEMA, variant_labels
 from locuswise.io.limits import check_limit
 from locuswise.matrix import DenseMatrix, Matrix, PackedMatrix
 from locuswise.matrix.dosage import DosageMatrix, quantise
-from locuswise.matrix.packed import pack
+from locuswise.matrix.packed import Packed, pack_checked
 from locuswise.parallel import slices
 from locuswise.study import Note
 
@@ -92,23 +92,20 @@ class Store:
 
     def add(self, values: NDArray[Any]) -> None:
         """Append a row for each variant, with NaN where missing. Dosages run from 0 to 2, whatever the ploidy."""
-        self.has_two = self.has_two or bool((values == 2).any())
-        if self.calls_only and not are_calls(values):
+        if self.calls_only and self._add_packed(pack_checked(values), strict=True):
+            return
+        if self.calls_only:
             earlier = self.finish()
             self.calls_only = False
             self._spool = Spool(self._n_samples, np.uint16 if self._otherwise == "dosages" else np.float64)
             for block in blocks_of(earlier):
                 self.add(block)
-        if self.calls_only:
-            self._add_packed(values)
-        else:
-            self._spool.append(quantise(values) if self._otherwise == "dosages" else values)
+        self._spool.append(quantise(values) if self._otherwise == "dosages" else values)
 
     def add_calls(self, calls: ByteArray) -> None:
         """Append bytes, of which anything but 0, 1 and 2 is missing."""
         if self.calls_only:
-            self.has_two = self.has_two or bool((calls == 2).any())
-            self._add_packed(calls)
+            self._add_packed(pack_checked(calls), strict=False)
         else:
             self.add(np.where(calls <= 2, calls, np.nan))
 
@@ -136,10 +133,12 @@ class Store:
             wider.append(quantise(block))
         return DosageMatrix(wider.finish(), ploidy=ploidy)
 
-    def _add_packed(self, calls: NDArray[Any]) -> None:
-        # Small pieces reuse the allocator's memory; large ones get fresh pages, which cost several times the packing.
-        for part in slices(len(calls), block_size(8 * self._n_samples)):
-            self._spool.append(pack(calls[part]))
+    def _add_packed(self, packed: Packed, *, strict: bool) -> bool:
+        """Says whether it did, which if `strict` it does only where all values were calls."""
+        if added := packed.calls_only or not strict:
+            self.has_two |= packed.has_two
+            self._spool.append(packed.data)
+        return added
 
 
 class Collector:

@@ -1,6 +1,6 @@
 """Calls of 0, 1 or 2 copies at two bits each, in PLINK's layout."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -108,10 +108,21 @@ class PackedMatrix(TiledMatrix):
         return byte_products.sum_over_samples(*operands, complete=complete, rough=rough)
 
 
+class Packed(NamedTuple):
+    """Packed values, whether they were all calls or NaN, and whether any was 2."""
+
+    data: ByteArray
+    calls_only: bool
+    has_two: bool
+
+
+def pack_checked(values: NDArray[Any]) -> Packed:
+    """Pack p × n values, one row per variant. Anything but 0, 1 and 2 is missing."""
+    dtype = values.dtype if values.dtype in (np.uint8, np.int8, np.float32) else np.float64
+    data = np.empty((len(values), -(-values.shape[1] // 4)), np.uint8)
+    return Packed(data, *kernels.pack_rows(read_only(values.astype(dtype, order="C", copy=False)), data))
+
+
 def pack(calls: NDArray[Any]) -> ByteArray:
-    """Pack p × n calls, one row per variant. Anything but 0, 1 and 2 is missing."""
-    codes = np.zeros((len(calls), -(-calls.shape[1] // 4) * 4), np.uint8)
-    none, single, double = ((calls == copies).view(np.uint8) for copies in range(3))
-    codes[:, : calls.shape[1]] = 1 + 2 * none + single - double
-    # The product gathers the low two bits of each of a word's bytes in its top byte.
-    return np.asarray((codes.view("<u4") * np.uint32(0x01041040)) >> 24).astype(np.uint8)
+    """`pack_checked` for what is known to be calls."""
+    return pack_checked(calls).data

@@ -6,6 +6,7 @@ Rows are copied into a padded buffer before they are read as words, so nothing r
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from locuswise.arrays import ByteArray, FloatArray, IntArray
 from locuswise.jit import kernel, leaf_kernel
@@ -79,6 +80,22 @@ def count_codes(data: ByteArray, columns: IntArray, mask: IntArray, out: IntArra
             single += count_ones(high & ~low & mask[w])
             double += count_ones(~(low | high) & mask[w])
         out[0, j], out[1, j], out[2, j] = missing, single, double
+
+
+@kernel
+def pack_rows(values: NDArray[Any], out: ByteArray) -> tuple[bool, bool]:
+    """Pack a row for each variant. Returns whether every value is 0, 1, 2 or NaN, and whether any is 2."""
+    codes = np.zeros(4 * out.shape[1], np.uint8)
+    words, strays, twos = codes.view(np.uint32), 0, 0
+    for j in range(len(values)):
+        row, target = values[j], out[j]
+        for i in range(len(row)):
+            none, single, double = row[i] == 0, row[i] == 1, row[i] == 2
+            codes[i] = 1 + 2 * none + single - double
+            strays, twos = strays | (not (none | single | double | (row[i] != row[i]))), twos | double
+        for w in range(len(target)):  # the product gathers the low two bits of each byte in the top one
+            target[w] = np.uint32(words[w] * np.uint32(0x01041040)) >> 24
+    return not strays, bool(twos)
 
 
 @kernel
