@@ -42,7 +42,8 @@ def test_the_factor_is_the_ratio_of_quadratic_form_to_trace(families):
     P = inverse - inverse @ design @ np.linalg.solve(design.T @ inverse @ design, design.T @ inverse)
     expected = (P @ y) @ phi @ (P @ y) / (y @ P @ y / null.dof) / np.trace(P @ phi)
     assert expected > 1.1
-    assert null.inflation == pytest.approx(expected, rel=0.02)
+    assert adjustment.structure.relatives.distant < 0.1
+    assert null.inflation == pytest.approx(expected, rel=0.03)
 
 
 @pytest.mark.parametrize("streamed", [False, True])
@@ -57,3 +58,8 @@ def test_a_shared_environment_inflates_only_the_textbook_test(monkeypatch, famil
     )
     assert textbook > 1.1
     assert guarded == pytest.approx(1, abs=0.08)
+
+
+def test_the_mice_have_distant_relatives_too(shared):
+    found = adjust(as_study(lw.read_genotypes(shared / "data/mice/mice.bed"))).structure.relatives
+    assert 0.15 < found.distant < 0.4

@@ -110,7 +110,8 @@ class Structure:
     @cached_property
     def relatives(self) -> Relatives:
         """The close pairs of samples."""
-        return Relatives.find(self._study.genotypes.matrix, np.flatnonzero(self.used), self.pcs())
+        columns = np.concatenate([block.columns for block in self.blocks])
+        return Relatives.find(self._study.genotypes.matrix, columns[self.used[columns]], self.pcs())
 
     def pcs(self, without: Block | None = None) -> FloatArray:
         """Orthonormal columns, one row for each sample of the study."""

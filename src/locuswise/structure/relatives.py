@@ -35,13 +35,17 @@ _SMALLEST_FACTOR = {"quantitative": 1.0, "binary": 0.8}
 class Relatives:
     """`kinship` has each sample with itself and its close pairs, beyond the PCs. With many samples, only some rows have
     pairs, which are scaled up to stand for all.
+
+    `distant` is the share of the other pairs' variance that is kinship and not noise. That share of the marker kinship
+    belongs in Φ too, and as REML has fitted it, it takes that share off the correction.
     """
 
     kinship: "csr_array"
+    distant: float
 
     @classmethod
     def find(cls, matrix: Matrix, variants: IntArray, pcs: FloatArray) -> "Relatives":
-        """From the more common of `variants`, as a rare one makes its carriers look related."""
+        """From the more common of `variants`, as a rare one makes its carriers look related. They go by chromosome."""
         from scipy.sparse import csr_array
 
         n, squares = matrix.shape[0], matrix.moments.sum_squares
@@ -64,13 +68,22 @@ class Relatives:
             return values, np.r_[anchors[i], others], np.r_[others[j], others]
 
         values, rows, columns = map(np.concatenate, zip(*map_blocks(pairs, slices(n, 512)), strict=True))
-        return cls(csr_array((values, (rows, columns)), shape=(n, n)))
+        kinship = csr_array((values, (rows, columns)), shape=(n, n))
+        return cls(kinship, _distant_share(kinship, pcs, anchors, left))
 
     def times(self, rows: IntArray, vectors: FloatArray) -> FloatArray:
         """Φv for each row v of `vectors`, which are over the samples `rows`."""
         spread = np.zeros((self.kinship.shape[0], len(vectors)))
         spread[rows] = vectors.T
         return np.asarray((self.kinship @ spread)[rows].T)
+
+    def variance_factor(self, observed: float, expected: float, independent: float, kind: TraitType) -> float:
+        """From r'Φr / σ², tr(PΦ) and tr(P), for the close pairs.
+
+        Among clones, tr(PΦ) is nearly 0 and its estimate is mostly error, which must not be divided by.
+        """
+        excess = (observed - expected) / max(expected, independent / 4)
+        return max(1 + (1 - self.distant) * excess, _SMALLEST_FACTOR[kind])
 
 
 def _profiles(sketch: Matrix, pcs: FloatArray, loadings: FloatArray, samples: IntArray) -> FloatArray:
@@ -89,17 +102,23 @@ def _threshold(kinships: FloatArray, n: int) -> float:
     return float(max((np.sqrt(2 * np.log(n)) + 0.3) * noise, np.quantile(kinships, max(0, 1 - _MOST_RELATIVES / n))))
 
 
+def _distant_share(kinship: "csr_array", pcs: FloatArray, anchors: IntArray, profiles: FloatArray) -> float:
+    """How far two halves of the genome agree on pairs that are not close, beyond the echo of the close ones that taking
+    the PCs out leaves on them.
+    """
+    some, middle = slice(None, None, -(-len(anchors) // 512)), profiles.shape[1] // 2
+    if not middle:
+        return 0.0
+    rows, images = anchors[some], kinship @ pcs
+    echo = -residualise(images, pcs)[rows] @ pcs[anchors].T - pcs[rows] @ images[anchors].T
+    apart = kinship[rows][:, anchors].toarray() == 0
+    first, second = ((2 * half[some] @ half.T - echo)[apart] for half in np.hsplit(profiles, [middle]))
+    return float(np.clip(4 * first @ second / max(np.square(first + second).sum(), 1e-30), 0, 1))
+
+
 def random_signs(n: int) -> FloatArray:
     """Rows z, such that the mean of z'Az is close to the trace of a matrix like PΦ (Hutchinson 1989)."""
     return np.random.default_rng(0).choice([-1.0, 1.0], (int(np.clip(_PROBE_ENTRIES / n, 12, 256)), n))
-
-
-def variance_factor(observed: float, expected: float, independent: float, kind: TraitType) -> float:
-    """From r'Φr / σ², tr(PΦ) and tr(P).
-
-    Among clones, tr(PΦ) is nearly 0 and its estimate is mostly error, which must not be divided by.
-    """
-    return max(1 + (observed - expected) / max(expected, independent / 4), _SMALLEST_FACTOR[kind])
 
 
 class FactorOfModels:
@@ -107,6 +126,7 @@ class FactorOfModels:
 
     def __init__(self, relatives: Relatives, rows: IntArray) -> None:
         self._times, signs = partial(relatives.times, rows), random_signs(len(rows))
+        self._factor = relatives.variance_factor
         self._probes = Tile(np.vstack([signs, self._times(signs)], dtype=np.float32))
 
     def __call__(self, null: NullModel) -> float:
@@ -114,4 +134,4 @@ class FactorOfModels:
         pulled = null.whitening.transpose(null.residual)
         observed = pulled @ self._times(pulled[None])[0] / null.dispersion
         traces = (float(np.einsum("ij,ij->", signs, other)) / len(signs) for other in (images, signs))
-        return variance_factor(observed, next(traces), next(traces), null.kind)
+        return self._factor(observed, next(traces), next(traces), null.kind)

@@ -22,7 +22,7 @@ from locuswise.stats.logistic import fit_logistic, mean_and_weight
 from locuswise.stats.null import RATIO_BOUNDS, NullModel, working_response
 from locuswise.stats.response import Response
 from locuswise.stats.whitening import Whitening
-from locuswise.structure.relatives import Relatives, random_signs, variance_factor
+from locuswise.structure.relatives import Relatives, random_signs
 from locuswise.structure.streamed_grams import StreamedGrams
 
 _PROBES = 23
@@ -206,7 +206,7 @@ class StreamedMixedModel:
         times = partial(relatives.times, response.rows)
         pairs = (pulled, times(pulled)), (images, times(signs)), (images, signs)
         observed, expected, independent = (float(np.vdot(*pair)) for pair in pairs)
-        return variance_factor(observed, expected, independent, response.kind)
+        return relatives.variance_factor(observed, expected, independent, response.kind)
 
     def _solve(
         self,
