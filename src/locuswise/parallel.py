@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from threading import get_ident
 from typing import Any, TypeVar, cast
@@ -22,7 +23,7 @@ Block = TypeVar("Block")
 Result = TypeVar("Result")
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
-_open_pools: dict[tuple[int, int, int], ThreadPoolExecutor] = {}
+_open_pools: dict[tuple[float, ...], "_Pool"] = {}
 
 
 def _blas() -> ThreadpoolController:
@@ -154,16 +155,24 @@ def _threaded(function: Callable[[Block], Result], blocks: Sequence[Block], work
             wait([future for future in pending if not future.cancel()])
 
 
+@dataclass
+class _Pool:
+    executor: ThreadPoolExecutor
+    users: int = 0
+
+
 @contextmanager
 def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
     """Whoever maps over the results of a stream while it runs shares its threads, and so keeps to their number."""
     share = thread_count() // workers
-    if (key := (get_ident(), workers, share)) in _open_pools:
-        yield _open_pools[key]
-        return
-    pool = _open_pools[key] = ThreadPoolExecutor(workers, initializer=_enter, initargs=(share, budget()))
+    if (key := (get_ident(), workers, share, budget())) not in _open_pools:
+        _open_pools[key] = _Pool(ThreadPoolExecutor(workers, initializer=_enter, initargs=(share, budget())))
+    pool = _open_pools[key]
+    pool.users += 1
     try:
-        with _blas().limit(limits=share), pool:
-            yield pool
+        with _blas().limit(limits=share):
+            yield pool.executor
     finally:
-        del _open_pools[key]
+        pool.users -= 1
+        if not pool.users:
+            _open_pools.pop(key).executor.shutdown()

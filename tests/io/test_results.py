@@ -1,5 +1,6 @@
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
@@ -44,6 +45,13 @@ def test_any_text_reads_back(tmp_path_factory, texts):
     frame = pl.DataFrame({"variant": pl.Series(texts, dtype=pl.String), "size": range(len(texts))})
     write_table(frame, path := tmp_path_factory.getbasetemp() / "t.tsv")
     assert_frame_equal(read_result(path), frame)
+
+
+@pytest.mark.parametrize("odd", ["NA", "", "=1", " @", "-2+3", 'a"b', "a\tb", "'=1", "\u00a0=1"])
+def test_one_odd_cell_among_plain_ones_is_escaped(tmp_path, odd):
+    write_table(frame := pl.DataFrame({"variant": ["rs1", odd, "rs2"]}), tmp_path / "t.tsv")
+    assert (tmp_path / "t.tsv").read_text().split("\n")[2] != odd
+    assert_frame_equal(read_result(tmp_path / "t.tsv"), frame)
 
 
 def test_rows_can_be_appended(tmp_path):

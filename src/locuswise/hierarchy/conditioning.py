@@ -89,7 +89,7 @@ class Regression:
         self._evidence, self.added, self._factor = evidence, added, factor
         self._score, self._information, self._sum_squares = score, information, sum_squares
         self._precision = (information > evidence.floor) / np.maximum(information, 1e-200)
-        self.gain = score * score * self._precision
+        self.gain = np.multiply(score * score, self._precision, dtype=np.float64)
 
     @classmethod
     def of(cls, evidence: Evidence) -> "Regression":

@@ -20,7 +20,6 @@ from locuswise.inference.nodewise import NodewisePenalty
 from locuswise.inference.projection import Initial
 from locuswise.inference.results import JointResult
 from locuswise.inference.scores import NodewiseScores
-from locuswise.parallel import using_threads
 from locuswise.stats.multiplicity import SplitRule
 from locuswise.structure.preparation import StudyOptions, prepared
 
@@ -190,10 +189,8 @@ def _infer(
 ) -> JointResult:
     if not isinstance(scores, NodewiseScores | None):
         raise InputError("scores must be the .scores of an earlier result of the de-sparsified lasso.")
-    with using_threads(study.get("threads")):
-        # Leaving the block lets the samples' Gram matrices go before the fits start.
-        with prepared(X, y, covariates, method.correction, **study) as adjustment:
-            correction, notes = adjustment.correction, adjustment.study.notes + adjustment.notes
-            adjustment = with_pcs_as_covariates(adjustment)
+    with prepared(X, y, covariates, method.correction, **study) as adjustment:
+        correction, notes = adjustment.correction, adjustment.study.notes + adjustment.notes
+        adjustment = with_pcs_as_covariates(adjustment)
         fits = list(method.fit_traits(adjustment, scores))
     return JointResult.of(fits, adjustment.study.genotypes.variants, correction, notes)

@@ -106,7 +106,8 @@ def _shared_penalty(design: Design, plain: Design, rule: str) -> float:
 def _tune(design: Design, rule: str) -> float:
     """Cross-validate on a sample of columns. Zhang and Zhang then trade a quarter more variance for less bias."""
     variables, rng = design.variables, np.random.default_rng(0)
-    count = 24 if design.table is not None else 6 if design.shape[0] < 2000 else 2  # ten folds of each are in memory
+    n, p = design.shape
+    count = 24 if n * p <= 1 << 20 else 6 if n < 2000 else 2  # ten folds of each are in memory
     sample = np.sort(rng.choice(variables, min(len(variables), count), replace=False))
     penalty = cross_validate(_problems(design, sample), rng).best
     if rule != "zhang-zhang":

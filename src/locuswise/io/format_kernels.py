@@ -16,7 +16,8 @@ WIDEST_NUMBER = 18
 SLACK = 16
 
 _ROWS = 256
-_TAB, _NEWLINE, _ZERO, _POINT, _MINUS = b"\t\n0.-"
+_TAB, _NEWLINE, _ZERO, _POINT, _MINUS, _QUOTE, _N, _A = b'\t\n0.-"NA'
+_PLAIN_START = np.array([bytes([byte]).isalnum() or byte == _POINT for byte in range(256)])
 _MISSING, _INFINITY, _ZEROS, _FRACTION, _TENS, _TENTHS = (
     int.from_bytes(text, "little") for text in (b"NA", b"inf", b"00000000", b"0.000000", b"e+", b"e-")
 )
@@ -107,6 +108,19 @@ def _put_whole(value: float, out: ByteArray, at: int) -> int:
     store_word(out, at, (digits | _ZEROS) >> 8 * blank)
     store_word(out, at + 8 - blank, _eight_digits(low) | _ZEROS)
     return int(at + 8 - blank + 8 * (high > 0))
+
+
+@kernel
+def surely_plain(text: ByteArray, bounds: IntArray) -> bool:
+    """Whether each cell starts with a letter, a digit or a point, is not NA, and has no quote or control character."""
+    odd = False
+    for i in range(len(text)):
+        odd |= (text[i] < 32) | (text[i] == _QUOTE)
+    for i in range(len(bounds) - 1):
+        at, size = np.uint64(bounds[i]), bounds[i + 1] - bounds[i]
+        if size == 0 or not _PLAIN_START[text[at]] or (size == 2 and text[at] == _N and text[at + np.uint64(1)] == _A):
+            return False
+    return not odd
 
 
 @kernel

@@ -75,8 +75,19 @@ def _plain(column: pl.Series) -> NDArray[Any] | Cells:
         values = column.to_numpy()
         if values.min(initial=0) >= -(2**53) and values.max(initial=0) <= 2**53:
             return values
-    text = column.cast(pl.String).fill_null("NA") if column.dtype.is_numeric() else _escape(column.cast(pl.String))
-    bounds = np.concatenate([np.zeros(1, np.int64), np.cumsum(text.str.len_bytes().to_numpy(), dtype=np.int64)])
+    if column.null_count() == len(column):
+        return Cells(np.frombuffer(b"NA" * len(column), np.uint8), np.arange(0, 2 * len(column) + 1, 2))
+    text = column.cast(pl.String)
+    if column.dtype.is_numeric():
+        return _joined(text.fill_null("NA"))
+    if not text.has_nulls() and kernels.surely_plain(*(joined := _joined(text))):
+        return joined
+    return _joined(_escape(text))
+
+
+def _joined(text: pl.Series) -> Cells:
+    bounds = np.zeros(len(text) + 1, np.int64)
+    np.cumsum(text.str.len_bytes().to_numpy(), out=bounds[1:])
     return Cells(np.frombuffer(text.str.join("").cast(pl.Binary).item(), np.uint8), bounds)
 
 

@@ -231,7 +231,7 @@ def join_paths(parts: Sequence[Path]) -> Path:
 def batches(count: int, design: Design, active: int) -> list[slice]:
     """Cut `count` problems on designs like this one into batches that fit in memory, given their models' size."""
     if design.table is not None:
-        return slices(count, max(1, min(16, count // thread_count())))
+        return slices(count, max(1, min(16, count // thread_count(), _BATCH_BYTES // (2 * design.table.nbytes))))
     n, p = design.shape
     slots = min(p, 2 * (active + _SPARE))
     each = 8 * (slots * (n + 2 * slots) + 3 * 6 * p)

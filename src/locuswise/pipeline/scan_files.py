@@ -1,6 +1,8 @@
 """Write scan.<trait>.tsv a stretch of variants at a time, keeping only what sums it up."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import islice
+from operator import methodcaller
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from locuswise.association import tables
 from locuswise.association.stretches import Stretch, Tests
 from locuswise.columns import SCAN
 from locuswise.io.formatting import Cells, cells, header, lines
+from locuswise.parallel import map_blocks, thread_count
 from locuswise.stats.tails import p_values
 from locuswise.structure import filters
 
@@ -93,6 +96,19 @@ class ScanFile:
             (table["p_value"] <= self.threshold) & (table["chromosome"].is_first_distinct() | (not has_map))
         )
         return peaks.head(_MOST_PEAKS) if len(peaks) else table.head(1)
+
+
+def write_stretches(files: Sequence[ScanFile], variants: pl.DataFrame, stretches: Iterator[Stretch]) -> None:
+    """Threads take a file each. With fewer files than threads, they first take a stretch each for its shared text."""
+
+    def prepare(stretch: Stretch) -> SharedText:
+        shared = SharedText(variants, stretch)
+        shared.counts(0, stretch.tests(0))
+        return shared
+
+    while several := list(islice(stretches, -(-thread_count() // len(files)))):
+        for shared in map_blocks(prepare, several):
+            map_blocks(methodcaller("add", shared), files)
 
 
 def _contenders(log_p: FloatArray, significant: BoolArray, runs: IntArray) -> IntArray:

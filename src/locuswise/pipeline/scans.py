@@ -1,7 +1,6 @@
 """Write each trait's scan, and sum it up."""
 
 from collections.abc import Callable
-from operator import methodcaller
 from typing import Any
 
 import polars as pl
@@ -16,7 +15,7 @@ from locuswise.errors import InputError
 from locuswise.parallel import map_blocks
 from locuswise.pipeline.folder import ResultFolder
 from locuswise.pipeline.options import Model, Scan, Testing
-from locuswise.pipeline.scan_files import ScanFile, SharedText
+from locuswise.pipeline.scan_files import ScanFile, write_stretches
 from locuswise.reporting import wording
 from locuswise.structure import Adjustment
 
@@ -56,8 +55,7 @@ def write_scans(
                 more, notes = bias.columns(adjustment, response) if bias else ({}, ())
                 files.append(ScanFile(paths[response.name], number, len(variants), more, testing.alpha))
                 folder.note(notes)
-            for stretch in scan_stretches(adjustment, responses):
-                map_blocks(methodcaller("add", SharedText(variants, stretch)), files)
+            write_stretches(files, variants, scan_stretches(adjustment, responses))
             findings = map_blocks(lambda file: (file.summary(), file.peaks(variants, adjustment.has_map)), files)
             for response, file, (summary, rows) in zip(responses, files, findings, strict=True):
                 folder.note(untested(response.name, file.statuses))
