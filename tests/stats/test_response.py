@@ -41,3 +41,11 @@ def test_a_skewed_trait_becomes_normal_and_keeps_its_scale_and_fit():
 def test_weights_are_inverse_variances():
     weights = stabilised(np.random.default_rng(0).normal(size=N) * np.where(GROUP, 2, 1)).weights
     assert weights[~GROUP].mean() / weights[GROUP].mean() == pytest.approx(4, rel=0.2)
+
+
+def test_effects_that_multiply_come_to_add_up():
+    latent = np.random.default_rng(0).normal(size=N) + DESIGN @ [0, 0.8, 0.5]
+    response = stabilised(np.exp(latent))
+    assert (response.rank_normalised, response.weights) == ("trait", None)
+    assert np.corrcoef(response.values, latent)[0, 1] > 0.999
+    assert residual(response.values).std() == pytest.approx(residual(np.exp(latent)).std())

@@ -13,7 +13,7 @@ ROWS = 16384  # of a stretch
 
 
 class Piece(NamedTuple):
-    """Results for some variants, with one row for each trait.
+    """`Tests` of some variants, with one row for each trait.
 
     Traits with the same samples have the same `frequency` and `observed`, which only the row `source[trait]` holds.
     The system gives no memory to the rows that stay untouched.

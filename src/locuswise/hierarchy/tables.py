@@ -91,6 +91,7 @@ class Tabulation:
         index = np.concatenate([np.empty(0, np.int64), *self._members])
         members = groups.select("trait", "group")[np.repeat(np.arange(len(groups)), groups["size"].to_numpy())]
         members = members.with_columns(variant=self._layout.variants["variant"].gather(index), index=index)
+        members = members.select(columns.GROUP_MEMBERS)
         return HierarchyResult(groups, members, _frame(self._nodes, (*_NODES, *labelled)), test, (*notes, *self._notes))
 
     def _report(self, members: IntArray, row: dict[str, Any], tested: IntArray, explained: Explained) -> None:

@@ -9,7 +9,7 @@ from locuswise.matrix import packed_kernels as kernels
 from locuswise.matrix.fixed_point_kernels import lay_out_samples, lay_out_variants, units_of
 from locuswise.matrix.packed_kernels import LIMBS, PANEL, ROUGH_LIMBS, WIDE, FixedPoint
 from locuswise.matrix.simd import LANES, TILE_ROWS, TILE_VECTORS, VNNI
-from locuswise.parallel import map_blocks, slices, stream_blocks, thread_count
+from locuswise.parallel import map_blocks, slices, thread_count
 
 _CHUNK_WORDS = 192  # of 32 samples: a batch of unpacked variants and a panel then stay in a core's own cache
 _FEWEST_TILED = 8  # columns in the last panel; fewer are quicker one at a time
@@ -40,16 +40,16 @@ def sum_over_samples(
     out = np.zeros((len(columns), width))
     tasks = slices(len(columns), 64 * max(4, 1536 // max(width, PANEL)))
 
-    def add(operand: FixedPoint, task: slice) -> None:
-        kernels.add_products(data, columns[task], factors[task], operand, out[task])
-
     def prepare(words: slice) -> FixedPoint:
-        return _fixed_point(
-            8 * words.start, mask[words], right[32 * words.start : 32 * words.stop], units, limbs, complete
-        )
+        own = right[32 * words.start : 32 * words.stop]
+        return _fixed_point(8 * words.start, mask[words], own, units, limbs, complete)
 
-    for operand in stream_blocks(prepare, slices(len(mask), _CHUNK_WORDS)):
-        map_blocks(partial(add, operand), tasks)
+    def add(task: slice) -> None:
+        for operand in operands:
+            kernels.add_products(data, columns[task], factors[task], operand, out[task])
+
+    operands = map_blocks(prepare, slices(len(mask), _CHUNK_WORDS))
+    map_blocks(add, tasks)
     return out
 
 

@@ -109,7 +109,8 @@ def correct(folder: ResultFolder, study: Study, model: Model) -> Adjustment:
                 "kind": response.kind,
                 "samples": len(response.rows),
                 "cases": int(response.values.sum()) if response.kind == "binary" else None,
-                "rank_normalised": response.rank_normalised,
+                "rank_normalised": bool(response.rank_normalised),
+                "normalised_whole": response.rank_normalised == "trait",
                 "weighted": response.weights is not None,
             }
             for response in adjustment.responses

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from locuswise.arrays import FloatArray
 
 # Okabe and Ito's colours, which stay distinct under every common colour blindness.
-BLUE, SKY, ORANGE, VERMILION, GREEN, PURPLE = "#0072b2", "#56b4e9", "#e69f00", "#d55e00", "#009e73", "#cc79a7"
+BLUE, SKY, ORANGE, VERMILION = "#0072b2", "#56b4e9", "#e69f00", "#d55e00"
 GREY, INK = "#b0b6bd", "#22272e"
 
 CHARACTER_WIDTH = 7  # pixels

@@ -99,7 +99,9 @@ def _model(record: dict[str, Any]) -> Iterator[str]:
         if correction.get("relatives") and _correction(record) is not _JOINT_MIXED:
             yield "The variance of each score was scaled to the residual resemblance of close relatives."
     traits = record.get("traits", [])
-    if names := [trait["name"] for trait in traits if trait.get("rank_normalised")]:
+    if whole := [trait["name"] for trait in traits if trait.get("normalised_whole")]:
+        yield f"We rank-normalised {listed(whole)}."
+    if names := [trait["name"] for trait in traits if trait.get("rank_normalised") and trait["name"] not in whole]:
         yield f"Residuals were rank-normalised and adjusted again for {listed(names)}."
     if names := [trait["name"] for trait in traits if trait.get("weighted")]:
         yield f"Samples were weighted by their estimated inverse variance for {listed(names)}."

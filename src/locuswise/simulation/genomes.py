@@ -16,30 +16,8 @@ from locuswise.progress import stage
 from locuswise.simulation.haplotypes import HaplotypePool
 from locuswise.study import Genotypes
 
-_HUMAN_MEGABASES = (
-    249,
-    242,
-    198,
-    190,
-    182,
-    171,
-    159,
-    145,
-    138,
-    134,
-    135,
-    133,
-    114,
-    107,
-    102,
-    90,
-    83,
-    80,
-    59,
-    64,
-    47,
-    51,
-)
+_HUMAN_MEGABASES = [249, 242, 198, 190, 182, 171, 159, 145, 138, 134, 135]
+_HUMAN_MEGABASES += [133, 114, 107, 102, 90, 83, 80, 59, 64, 47, 51]
 _MEAN_SPACING = 7500
 _MORGANS = 1.5  # per chromosome however few its variants, so that siblings share as much as real ones
 _GENERATIONS_SINCE_ADMIXTURE = 8

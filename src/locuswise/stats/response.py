@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class Response:
     rows: IntArray
     values: FloatArray
     weights: FloatArray | None = None
-    rank_normalised: bool = False
+    rank_normalised: Literal["trait", "residuals"] | None = None
 
 
 def group_by_rows(responses: Sequence[Response]) -> list[list[int]]:
@@ -39,9 +40,14 @@ def stabilise(response: Response, design: FloatArray) -> Response:
 
     The fitted part and the residuals' scale are kept, so effects stay in the trait's units. Outliers hide unequal
     variances, and unequal variances look like outliers, so both checks are repeated.
+
+    The trait itself is tried first. Where effects multiply, as in a log-normal trait, only that makes them add up.
     """
     basis = orthonormal_basis(design)
-    values, roots, weighted, normalised = response.values, np.ones(len(basis)), basis, False
+    if (whole := _normalised_whole(response.values, basis)) is not None:
+        return Response(response.name, response.kind, response.rows, whole, None, "trait")
+    values, roots, weighted = response.values, np.ones(len(basis)), basis
+    normalised: Literal["trait", "residuals"] | None = None
     for _ in range(3):
         if np.any((spread := _spread(residualise(values * roots, weighted), basis)) != 1):
             roots = roots / spread
@@ -51,14 +57,26 @@ def stabilise(response: Response, design: FloatArray) -> Response:
             break
         if np.unique(values, return_counts=True)[1].max() > _HEAVY_TIES * len(values):
             # Tied samples' residuals differ only by the fit, which adjusting again would take out. Part them first.
-            values, normalised = values.mean() + values.std() * _normal_scores(values - values.mean()), True
+            values, normalised = values.mean() + values.std() * _normal_scores(values - values.mean()), "trait"
             roots, weighted = np.ones(len(basis)), basis
             continue
         scores = residualise(_normal_scores(residual), weighted)
         scores *= np.linalg.norm(residual) / np.linalg.norm(scores)
-        values, normalised = values + (scores - residual) / roots, True
+        values, normalised = values + (scores - residual) / roots, "residuals"
     weights = None if np.all(roots == 1) else roots**2 * np.mean(roots**-2)
     return Response(response.name, response.kind, response.rows, values, weights, normalised)
+
+
+def _normalised_whole(values: FloatArray, basis: FloatArray) -> FloatArray | None:
+    """The trait's normal scores, if it needs them and they leave normal residuals of equal spread."""
+    residual = residualise(values, basis)
+    if _is_normal(residual):
+        return None
+    scores = _normal_scores(values - values.mean())
+    left = residualise(scores, basis)
+    if not _is_normal(left) or np.any(_spread(left, basis) != 1):
+        return None
+    return np.asarray(values.mean() + scores * (np.linalg.norm(residual) / np.linalg.norm(left)))
 
 
 def _is_normal(residual: FloatArray) -> bool:

@@ -227,7 +227,10 @@ class Adjustment:
             if self.transform == "auto" and trait.kind == "quantitative" and self.study.genotypes.ploidy:
                 response = stabilise(response, design)
             if response.rank_normalised:
-                notes.append(Note("traits", f"{trait.name}: its residuals were not normal, and were rank-normalised."))
+                what = "it was" if response.rank_normalised == "trait" else "were"
+                notes.append(
+                    Note("traits", f"{trait.name}: its residuals were not normal, and {what} rank-normalised.")
+                )
             if response.weights is not None:
                 notes.append(Note("traits", f"{trait.name}: samples differ in variance, and were weighted."))
             responses.append(response)
