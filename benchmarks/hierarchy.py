@@ -1,75 +1,61 @@
-"""The hierarchical test at full scale, as whole commands.
-
-Usage: python benchmarks/hierarchy.py [cases] [splits] [one] [many] [unmapped] [--threads N] [--folder DIR]
-The studies are simulated in DIR and kept there; the case/control study is that of scans.py.
-"""
-
-import argparse
-import json
-import tempfile
-import time
-from pathlib import Path
+"""The hierarchical test at full scale, as whole commands."""
 
 import numpy as np
-from scans import make_study
-from timing import LOCUSWISE, measure, row
+from hierarchy_peer import beside_hierinf
+from scans import study
+from timing import LOCUSWISE, Row, best, measure
 
+import locuswise as lw
 from locuswise.hierarchy import trees
 from locuswise.hierarchy.correlations import Correlations
-from locuswise.parallel import using_threads
-from locuswise.simulation import simulate_genome
 
-CASES = ("study.bed", "--pheno", "cases.tsv")
-WIDE = ("wide/study.bed", "--pheno", "wide/traits.tsv")
 SIMULATE_WIDE = "simulate genome --samples 1525 --variants 500000 --traits 79 --causal 10 --heritability 0.3 --out wide"
-COMMANDS = {
-    "cases": ("`run`, case/control, 4,700 × 380,000", ("run", *CASES)),
-    "splits": ("`hier --test multi-split`, the same", ("hier", *CASES, "--test", "multi-split")),
-    "one": ("`run`, one trait, 1,525 × 500,000", ("run", *WIDE, "--trait", "trait1")),
-    "many": ("`run`, 79 traits, the same", ("run", *WIDE)),
-}
 
 
-def command(folder, threads, work, arguments):
-    if arguments[1] == CASES[0] and not (folder / "covariates.tsv").exists():
-        make_study(folder)
-    if arguments[1] == WIDE[0] and not (folder / "wide").exists():
-        measure(*LOCUSWISE, *SIMULATE_WIDE.split(), cwd=folder)
-    with tempfile.TemporaryDirectory() as out:
-        cost = measure(*LOCUSWISE, *arguments, "--out", out, "--threads", threads, cwd=folder)
-        record = json.loads((Path(out) / "run.json").read_bytes())
+def command(bench, folder, work, *arguments, repeats=1):
+    cost, record = bench.ours(folder, *arguments, repeats=repeats), lw.read_results(folder / "ours").record
+    report = (folder / "ours/report.html").stat().st_size
     share = record["timings"]["hierarchy"] / record["timings"]["total"]
     groups = sum(trait["groups"] for trait in record["traits"])
-    row(work, f"{cost.wall:.1f} s", f"{cost.cpu:.1f} s", f"{share:.0%}", f"{cost.resident / 1000:.2f} GB", groups)
+    finding = f"{groups} groups; {share:.0%} of the time in the hierarchy; a report of {report / 1e6:.1f} MB"
+    return Row(work, cost.wall, megabytes=cost.resident, finding=finding)
 
 
-def unmapped(threads):
+def cases(bench):
+    files = "study.bed", "--pheno", "cases.tsv"
+    yield command(bench, study(bench), "`run`, case/control, 4,700 × 380,000", "run", *files)
+    yield command(bench, study(bench), "`hier --test multi-split`, the same", "hier", *files, "--test", "multi-split")
+
+
+def traits(bench):
+    if not ((folder := bench.place("scans")) / "wide").exists():
+        measure(*LOCUSWISE, *SIMULATE_WIDE.split(), cwd=folder)
+    run = "run", "wide/study.bed", "--pheno", "wide/traits.tsv"
+    yield (one := command(bench, folder, "`run`, one trait, 1,525 × 500,000", *run, "--trait", "trait1", repeats=2))
+    many = command(bench, folder, "`run`, 79 traits, the same", *run, repeats=2)
+    yield many._replace(finding=f"{many.seconds / one.seconds:.1f} times one trait; {many.finding}")
+
+
+def many_signals(bench):
+    genotypes = lw.simulate_genome(10_000, 10_000, chromosomes=2, populations=1).genotypes
+    y, found = lw.simulate_trait(genotypes, n_causal=300, heritability=0.9).values, []
+    seconds = best(lambda: found.append(lw.hierarchical_test(genotypes, y, correction="none", threads=2)), 1)
+    yield Row(
+        "300 causes on two chromosomes, 10,000 × 10,000, in process", seconds, finding=f"{len(found[0].groups)} groups"
+    )
+
+
+def unmapped(bench):
     """The sketch of all variants, and the splits on the way to one of them."""
-    matrix = simulate_genome(500, 2_000_000).genotypes.matrix
-    start, cpu = time.perf_counter(), time.process_time()
-    with using_threads(threads):
+    matrix = lw.simulate_genome(500, 2_000_000).genotypes.matrix
+
+    def descend():
         node = trees.by_correlation(np.arange(matrix.shape[1]), Correlations([matrix]))
         while node.children:
             node = node.children[0]
-    seconds = f"{time.perf_counter() - start:.1f} s", f"{time.process_time() - cpu:.1f} s"
-    row("Tree of 500 × 2,000,000 with no map, down to one leaf", *seconds, "", "", "")
+
+    with lw.machine(threads=2):
+        yield Row("Tree of 500 × 2,000,000 with no map, down to one leaf", best(descend, 1))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=[*COMMANDS, "unmapped"])
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir()) / "locuswise-scans")
-    arguments = parser.parse_args()
-    arguments.folder.mkdir(exist_ok=True)
-    row("Work", "Time", "CPU time", "In the hierarchy", "Peak memory", "Groups")
-    row(*["---"] * 6)
-    for part in arguments.parts:
-        if part == "unmapped":
-            unmapped(arguments.threads)
-        else:
-            command(arguments.folder.resolve(), arguments.threads, *COMMANDS[part])
-
-
-if __name__ == "__main__":
-    main()
+PARTS = {"hierinf": beside_hierinf, "cases": cases, "traits": traits, "signals": many_signals, "unmapped": unmapped}

@@ -1,18 +1,17 @@
 """Power and time beside the R package hierinf, on 2,000 x 22,000 with 20 causal variants that explain 25%.
 
-    python benchmarks/hierarchy_peer.py FOLDER
-
-hierinf needs minutes for each trait, so its results stay in FOLDER and are used again. Both sides get one thread.
+hierinf needs minutes for each trait, so its results are kept and used again. Both sides get one thread.
 """
 
 import shutil
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy import stats
+from timing import Row
 
 import locuswise as lw
 from locuswise.simulation import simulate_genome, simulate_trait
@@ -24,15 +23,14 @@ def simulate():
     return genome, [simulate_trait(genome.genotypes, **settings, name=f"trait{i}", seed=i) for i in (1, 2, 3)]
 
 
-def hierinf(folder, genome, traits):
+def hierinf(bench, genome, traits):
     """For each trait its CPU seconds, tree included, and its groups. The true populations are its covariates."""
+    folder = bench.place("slow peers/hierinf")
     results = [folder / f"{trait.trait.name}.txt" for trait in traits]
     if not all(path.exists() for path in results):
         check = ["Rscript", "-e", "library(hierinf)"]
-        if not shutil.which("Rscript") or subprocess.run(check, capture_output=True).returncode:
-            print("hierinf is not installed: skipped.")
+        if not bench.slow or not shutil.which("Rscript") or subprocess.run(check, capture_output=True).returncode:
             return []
-        folder.mkdir(parents=True, exist_ok=True)
         genome.genotypes.matrix.values(slice(None), np.float32).astype(np.uint8).tofile(folder / "calls.bin")
         (folder / "chromosomes.txt").write_text("\n".join(genome.genotypes.variants["chromosome"]) + "\n")
         table = {"population": genome.population} | {trait.trait.name: trait.values for trait in traits}
@@ -49,21 +47,33 @@ def ours(genome, trait, test):
     return time.process_time() - start, [group.to_numpy() for group in members.group_by("group").agg("index")["index"]]
 
 
-def main():
+def oracle(genome, trait):
+    """How many causes pass Bonferroni's threshold for one who knows the populations and all the other causes."""
+    matrix = genome.genotypes.matrix
+    design = np.column_stack([matrix.centred(trait.causal).T, np.equal.outer(genome.population, range(3))])
+    (estimates, (squares,), *_), dof = np.linalg.lstsq(design, trait.values), len(design) - design.shape[1]
+    t = estimates / np.sqrt(squares / dof * np.diag(np.linalg.inv(design.T @ design)))
+    return int(np.sum(2 * stats.t.sf(np.abs(t[: len(trait.causal)]), dof) < 0.05 / matrix.shape[1]))
+
+
+def found(runs, traits):
+    true = [[np.isin(g, t.causal).any() for g in groups] for (_, groups), t in zip(runs, traits, strict=True)]
+    size, false = np.median([len(g) for _, groups in runs for g in groups]), sum(len(t) - sum(t) for t in true)
+    return f"{' + '.join(str(sum(t)) for t in true)} true groups of median size {size:g}, and {false} false"
+
+
+def beside_hierinf(bench):
     genome, traits = simulate()
-    results = {"hierinf": hierinf(Path(sys.argv[1]), genome, traits)}
-    small = simulate_genome(2000, 1000, seed=1)
-    for test in "multi-split", "leave-out":
+    theirs, small = hierinf(bench, genome, traits), simulate_genome(2000, 1000, seed=1)
+    peer = np.mean([seconds for seconds, _ in theirs]) if theirs else None
+    remarks = {
+        "multi-split": f"; hierinf has {found(theirs, traits)}" if theirs else "",
+        "leave-out": f"; knowing the other causes, {' + '.join(str(oracle(genome, t)) for t in traits)} can be found",
+    }
+    for test, remark in remarks.items():
         ours(small, simulate_trait(small.genotypes), test)  # loads the compiled kernels
-        results[test] = [ours(genome, trait, test) for trait in traits]
-    print("| Test | CPU seconds | True groups | False groups | Median size |\n|---|---|---|---|---|")
-    for name, runs in results.items():
-        if runs:
-            true = [[np.isin(g, t.causal).any() for g in groups] for (_, groups), t in zip(runs, traits, strict=True)]
-            cells = [f"{seconds:.1f}" for seconds, _ in runs], [sum(t) for t in true], [len(t) - sum(t) for t in true]
-            size = np.median([len(group) for _, groups in runs for group in groups])
-            print(f"| {name} | {' | '.join(', '.join(map(str, cell)) for cell in cells)} | {size:g} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        runs = [ours(genome, trait, test) for trait in traits]
+        seconds = np.mean([seconds for seconds, _ in runs])
+        yield Row(
+            f"`{test}`, 2,000 × 22,000, one thread", seconds, "hierinf", peer, finding=found(runs, traits) + remark
+        )

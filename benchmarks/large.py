@@ -1,19 +1,15 @@
 """Studies too large for n × n matrices: memory, growth, threads, Dask workers, and calibration among siblings.
 
-Usage: python benchmarks/large.py [PART...] [--folder DIR]
-The studies are simulated in DIR (3 GB) and kept there. Half their samples are in sibling pairs, and the trait has a
-heritability of 0.8 from 200 variants on the odd chromosomes.
+Half the samples are in sibling pairs, and the trait has a heritability of 0.8 from 200 variants on the odd chromosomes.
+Memory is the heap.
 """
 
-import argparse
-import shutil
-import tempfile
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import polars as pl
 from scipy.stats import chi2
-from timing import LOCUSWISE, best, measure, row
+from timing import Row, best
 
 import locuswise as lw
 from locuswise.io import read_result
@@ -22,10 +18,9 @@ from locuswise.simulation import simulate_genome, simulate_trait
 FULL, FEWER_SAMPLES, FEWER_VARIANTS = (100_000, 100_000), (10_000, 100_000), (100_000, 10_000)
 
 
-def study(root, size):
-    folder = root / "x".join(map(str, size))
+def study(bench, size):
+    folder = bench.place("large/{}x{}".format(*size))
     if not (folder / "trait.tsv").exists():
-        folder.mkdir(parents=True, exist_ok=True)
         genome = simulate_genome(*size, siblings=0.5, prefix=folder / "study", seed=21)
         options = {"heritability": 0.8, "alternate_chromosomes": True, "population": genome.population}
         trait = simulate_trait(genome.genotypes, n_causal=200, equal_effects=False, seed=22, **options)
@@ -34,73 +29,50 @@ def study(root, size):
     return folder
 
 
-def ours(folder, command, *options, out="ours", memory="4G"):
-    pheno = () if command == "pca" else ("--pheno", "trait.tsv")
-    machine = ("--threads", 2, "--memory", memory, "--out", out, "--overwrite")
-    return measure(*LOCUSWISE, command, "study.bed", *pheno, *options, *machine, cwd=folder)
+def pca(bench):
+    folder = study(bench, FULL)
+    cost = bench.ours(folder, "pca", "study.bed", "--memory", "4G")
+    peer = bench.plink(folder, "--bfile", "study", "--pca", 10, "approx", within=4 * cost.wall)
+    limit = bench.limit(byte_products=10 * 2 * 48 * 1e10)  # ten steps of two products with 24 vectors of two bytes
+    finding = "PLINK was stopped unfinished" if peer and peer >= 4 * cost.wall else ""
+    yield Row("`pca`, 100,000 × 100,000", cost.wall, "`plink2 --pca approx`", peer, cost.heap, limit, finding)
 
 
-def pca(root):
-    folder = study(root, FULL)
-    cost = ours(folder, "pca")
-    row("`pca`", f"{cost.wall:.0f} s", f"heap {cost.heap:.0f} MB")
-    if shutil.which("plink2"):
-        peer = measure(
-            "plink2", "--bfile", "study", "--pca", 10, "approx", "--threads", 2, cwd=folder, OPENBLAS_NUM_THREADS="1"
-        )
-        row("`plink2 --pca 10 approx`", f"{peer.wall:.0f} s", f"{peer.wall / cost.wall:.1f} times as long")
+def analysis(bench, size, command, *options, memory="4G"):
+    folder = study(bench, size)
+    cost = bench.ours(folder, command, "study.bed", "--pheno", "trait.tsv", *options, "--memory", memory)
+    correction = lw.read_results(folder / "ours").record["correction"]["name"]
+    scan = read_result(folder / "ours/scan.y.tsv").drop_nulls("p_value")
+    p = scan.filter(pl.col("chromosome").cast(int) % 2 == 0)["p_value"].to_numpy()
+    inflation = chi2.isf(np.median(p), 1) / chi2.isf(0.5, 1)
+    finding = f"inflation {inflation:.2f}; p < 0.001 at {np.mean(p < 1e-3) / 1e-3:.2f} times nominal"
+    work = f"`{command}` with `{correction}`, {size[0]:,} × {size[1]:,}"
+    return Row(work, cost.wall, megabytes=cost.heap, finding=finding)
 
 
-def run(root):
-    folder = study(root, FULL)
-    for command, options in (("run", ()), ("scan", ("--correction", "loco"))):
-        cost = ours(folder, command, *options, out=command)
-        record = lw.read_results(folder / command).record
-        scan = read_result(folder / command / "scan.y.tsv").drop_nulls("p_value")
-        p = scan.filter(pl.col("chromosome").cast(int) % 2 == 0)["p_value"].to_numpy()
-        inflation = chi2.isf(np.median(p), 1) / chi2.isf(0.5, 1)
-        calibration = f"inflation {inflation:.3f}, p < 1e-3 at {np.mean(p < 1e-3) / 1e-3:.2f} times nominal"
-        name = f"`{command}`, `{record['correction']['name']}`"
-        row(
-            name,
-            f"{cost.wall:.0f} s {record['timings']}",
-            f"heap {cost.heap:.0f} MB; on null chromosomes, {calibration}",
-        )
-
-
-def growth(root):
+def run(bench):
     """With 2G, the study of 10,000 samples streams as the others do."""
-    for size in (FEWER_SAMPLES, FEWER_VARIANTS):
-        cost = ours(study(root, size), "run", memory="2G" if size == FEWER_SAMPLES else "4G")
-        row(f"`run`, {size[0]:,} × {size[1]:,}", f"{cost.wall:.0f} s", f"heap {cost.heap:.0f} MB")
+    yield analysis(bench, FULL, "scan", "--correction", "loco")
+    yield (full := analysis(bench, FULL, "run"))
+    for size, memory in (FEWER_SAMPLES, "2G"), (FEWER_VARIANTS, "4G"):
+        tenth = analysis(bench, size, "run", memory=memory)
+        yield tenth._replace(finding=f"the full study takes {full.seconds / tenth.seconds:.1f} times as long")
 
 
-def scaling(root):
+def scaling(name, scheduler, bench):
     """PCA of the full study, in process, so that starting the workers is not timed."""
-    genotypes = lw.read_genotypes(study(root, FULL) / "study.bed")
-    small = np.random.default_rng(0).binomial(2, 0.3, (1200, 600))
-    for name, scheduler in (("threads", None), ("Dask workers", "local")):
-        seconds = []
-        for count in (1, 2):
-            with lw.machine(threads=count, scheduler=scheduler):
-                with lw.machine(memory="320M"):
-                    lw.pca(small)  # streams, and so loads the kernels in each worker
-                seconds.append(best(lambda: lw.pca(genotypes), 1))
-        times = "{:.1f} s, {:.1f} s".format(*seconds)
-        row(f"`lw.pca`, 1 and 2 {name}", times, f"{seconds[0] / seconds[1]:.2f} times as fast")
+    path, small, seconds = study(bench, FULL) / "study.bed", np.random.default_rng(0).binomial(2, 0.3, (1200, 600)), []
+    for count in (1, 2):
+        with lw.machine(threads=count, scheduler=scheduler):
+            with lw.machine(memory="320M"):
+                lw.pca(small)  # streams, and so loads the kernels in each worker
+            seconds.append(best(partial(lw.pca, lw.read_genotypes(path)), 1))
+    yield Row(f"`lw.pca` on two {name}s", seconds[1], f"one {name}", seconds[0])
 
 
-def main():
-    parts = {part.__name__: part for part in (pca, run, growth, scaling)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir()) / "locuswise-large")
-    arguments = parser.parse_args()
-    row("Work", "Time", "Finding")
-    row(*["---"] * 3)
-    for part in arguments.parts:
-        parts[part](arguments.folder.resolve())
-
-
-if __name__ == "__main__":
-    main()
+PARTS = {
+    "pca": pca,
+    "run": run,
+    "threads": partial(scaling, "thread", None),
+    "workers": partial(scaling, "Dask worker", "local"),
+}

@@ -1,13 +1,13 @@
-"""Level and power of the bias-aware test with an exactly true bound: `python validation/bias_aware.py [SHARED_DATA]`.
+"""Level and power of the bias-aware test with an exactly true bound.
 
 The first variable is tested with ten PCs, once with no effect and once with an effect of one, beside other effects.
 """
 
-import sys
-from pathlib import Path
+from functools import partial
+from itertools import product
 
 import numpy as np
-from calibration import Cell, report
+from calibration import DATA, Table
 from scipy.stats import zscore
 
 import locuswise as lw
@@ -36,19 +36,17 @@ def rejections(X, n_causal, rng):
     return rejected / RUNS
 
 
-def main():
-    data = Path(sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parents[2] / "shared/data")
-    designs = {name: simulate_design(name, 600, 200, seed=1).X for name in ("independent", "toeplitz", "structured")}
-    designs["wheat"] = lw.read_genotypes(data / "wheat/markers.csv.gz").matrix.values(slice(None)).T
-    cells = []
-    for name, X in designs.items():
-        for n_causal in (1, 20, 100):
-            null, power = rejections(zscore(X, ddof=1), n_causal, np.random.default_rng(n_causal))
-            extra = {"Error with no bound": null[0], "Power, paper's bound": power[1], "Power, sharp bound": power[2]}
-            extra = {heading: f"{share:.0%}" for heading, share in extra.items()}
-            cells.append(Cell(f"{name}, {n_causal} other effects", RUNS, round(null[2] * RUNS), extra))
-    report(cells)
+def row(design, n_causal, seed):
+    if design == "wheat":
+        X = lw.read_genotypes(DATA / "wheat/markers.csv.gz").matrix.values(slice(None)).T
+    else:
+        X = simulate_design(design, 600, 200, seed=seed).X
+    null, power = rejections(zscore(X, ddof=1), n_causal, np.random.default_rng([seed, n_causal]))
+    extra = {"Error with no bound": null[0], "Power, paper's bound": power[1], "Power, sharp bound": power[2]}
+    return {"runs": RUNS, "errors": round(null[2] * RUNS)} | {
+        heading: f"{share:.0%}" for heading, share in extra.items()
+    }
 
 
-if __name__ == "__main__":
-    main()
+SETTINGS = product(("independent", "toeplitz", "structured", "wheat"), (1, 20, 100))
+TABLES = {"bias-aware": Table({"{}, {} other effects".format(*each): partial(row, *each) for each in SETTINGS})}

@@ -1,58 +1,50 @@
-"""What "calibrated" means, for every study in this folder.
+"""What a study in this folder is, and what "calibrated" means.
 
-A run is an error if anything in it was falsely rejected. A study passes when no cell's error rate is above the level by
-a one-sided binomial test (Holm over the cells, at 0.05), and the rate pooled over the cells is at most 1.2 times the
-level: 6% for the usual 5%.
+A run is an error if anything in it was falsely rejected. A study passes when no row's error rate is above 5% by a
+one-sided binomial test (Holm over the rows, at 0.05), and the rate pooled over the rows is at most 6%.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtrc
 
+from locuswise.stats.multiplicity import adjust_p_values
 
-@dataclass(frozen=True)
-class Cell:
-    """One setting of a study. `extra` holds further columns of its row, such as power, by heading."""
-
-    name: str
-    runs: int
-    errors: int
-    extra: Mapping[str, object] = field(default_factory=dict)
+DATA = Path(__file__).resolve().parents[2] / "shared/data"
 
 
-def inflated(cells: Sequence[Cell], level: float = 0.05) -> list[bool]:
-    """For each cell, whether it has significantly more errors than the level allows."""
-    tails = np.array([bdtrc(cell.errors - 1, cell.runs, level) for cell in cells])
-    order = np.argsort(tails)
-    adjusted = np.empty(len(cells))
-    adjusted[order] = np.maximum.accumulate(tails[order] * np.arange(len(cells), 0, -1))
-    return (adjusted <= 0.05).tolist()
+def seed_of(*names):
+    """A seed of its own for each part of a study."""
+    return zlib.crc32(repr(names).encode())
 
 
-def pooled(cells: Sequence[Cell]) -> float:
-    return sum(cell.errors for cell in cells) / sum(cell.runs for cell in cells)
+def as_it_is(rows):
+    """The Markdown table of rows that are {heading: cell}, and whether none says that it fails."""
+    headings = list(dict.fromkeys(heading for cells in rows.values() for heading in cells))
+    lines = [["Setting", *headings], ["---"] * (len(headings) + 1)]
+    lines += [[name, *(cells.get(heading, "") for heading in headings)] for name, cells in rows.items()]
+    text = "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+    return text, not any(cells.get("Passes") == "NO" for cells in rows.values())
 
 
-def passes(cells: Sequence[Cell], level: float = 0.05) -> bool:
-    return not any(inflated(cells, level)) and pooled(cells) <= 1.2 * level
+def error_rates(rows):
+    """The same for rows that count `runs` and `errors`, with the verdict."""
+    runs, errors = (np.array([cells.pop(key) for cells in rows.values()]) for key in ("runs", "errors"))
+    too_high, pooled = adjust_p_values(bdtrc(errors - 1, runs, 0.05)) <= 0.05, errors.sum() / runs.sum()
+    shown = {
+        name: {"Runs": count, "Family-wise error": f"{wrong / count:.1%}" + " (too high)" * int(high)} | cells
+        for (name, cells), count, wrong, high in zip(rows.items(), runs, errors, too_high, strict=True)
+    }
+    passed = bool(not too_high.any() and pooled <= 0.06)
+    return f"{as_it_is(shown)[0]}\n\nPooled error {pooled:.1%}: {'' if passed else 'NOT '}calibrated.", passed
 
 
-def markdown(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [headings, ["---"] * len(headings), *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+class Table(NamedTuple):
+    """`rows` maps each row's name to a function from a seed to its cells."""
 
-
-def report(cells: Sequence[Cell], level: float = 0.05) -> bool:
-    """Print the study as a Markdown table with its verdict, and return whether it passes."""
-    extras = list(dict.fromkeys(heading for cell in cells for heading in cell.extra))
-    rows = [
-        [cell.name, cell.runs, f"{cell.errors / cell.runs:.1%}" + " (too high)" * high]
-        + [cell.extra.get(heading, "") for heading in extras]
-        for cell, high in zip(cells, inflated(cells, level), strict=True)
-    ]
-    print(markdown(["Setting", "Runs", "Family-wise error", *extras], rows))
-    verdict = passes(cells, level)
-    print(f"\nPooled error {pooled(cells):.1%}: {'calibrated' if verdict else 'NOT calibrated'}.\n")
-    return verdict
+    rows: dict[str, Callable[[int], dict]]
+    judge: Callable[[dict[str, dict]], tuple[str, bool]] = error_rates

@@ -1,29 +1,20 @@
 """Calibration, power and resolution of the hierarchical test.
 
-    python validation/hierarchy.py STUDY [--results FOLDER] [--only TEXT]
-
 A run is an error if a reported group holds no causal variant; a false node always has such a group at or below it.
-Each cell is seeded by its name. With --results, finished cells are kept there and not run again.
 """
 
-import argparse
-import json
-import sys
-import time
-import zlib
-from dataclasses import asdict, dataclass, field, replace
-from functools import cache, partial
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import polars as pl
-from calibration import Cell, report
-from hierarchy_samples import SAMPLES, subset
+from calibration import Table, seed_of
+from hierarchy_samples import sample, subset
 
 from locuswise import io
 from locuswise.hierarchy import combine_adjusted, test_adjusted
-from locuswise.parallel import slices, using_threads
+from locuswise.parallel import slices
 from locuswise.simulation import simulate_trait
 from locuswise.structure import adjust
 
@@ -65,12 +56,16 @@ def main_job():
 def leave_out():
     sparse, polygenic = (4, 0.4), (200, 0.6)
     for samples, genetics, distribution in product(KINDS, (NULL, sparse, polygenic), DISTRIBUTIONS):
-        runs = 200 if samples != "related" else 40 if distribution in BINARY else 100
+        runs = 60 if samples == "related" and distribution in BINARY else 200
         yield Setting(samples, genetics, runs, distribution)
     for genetics in sparse, polygenic:
         yield Setting("perfect LD", genetics, 100)
         yield from (Setting("some mice", genetics, 30, distribution) for distribution in BINARY)
     yield from (Setting("unrelated", (1, 0.5), 100, distribution) for distribution in DISTRIBUTIONS)
+    for samples, genetics in product(("related, few markers", "related, 40% shared"), (NULL, sparse)):
+        yield Setting(samples, genetics, 400)
+    yield Setting("related, 40% shared", NULL, 150, "balanced binary")
+    yield Setting("many signals", (60, 0.8), 100)
     yield Setting("unrelated", sparse, 30, traits=79)
     yield Setting("unrelated", sparse, 100, options={"tree": "position"})
     for rule, genetics in product(("tippett", "stouffer"), (NULL, sparse, polygenic)):
@@ -87,7 +82,7 @@ def joint(test, runs):
     yield Setting("some mice, small", polygenic, runs, options=options)
     if test != "multi-split":  # which is the default there
         yield Setting("wheat", sparse, runs, options=options)
-    yield Setting("tiny", (1, 0.4), runs // 6, traits=79, options=options)
+    yield Setting("tiny", (1, 0.4), runs // 8, traits=79, options=options)
 
 
 def no_map():
@@ -99,41 +94,25 @@ def no_map():
     yield from (Setting("unmapped families", NULL, 50, distribution) for distribution in ("log-normal", "1 case to 20"))
 
 
-def few_markers():
-    """A known limit: a noisy kinship leaves a part of the families' shared environment in the trait."""
-    return (Setting("related, few markers", genetics, 200) for genetics in (NULL, (4, 0.4)))
-
-
-STUDIES = {
-    "main": main_job,
-    "leave-out": leave_out,
-    "few-markers": few_markers,
-    "no-map": no_map,
-    "multi-split": partial(joint, "multi-split", 60),
-    "desparsified": partial(joint, "desparsified", 20),
-    "ridge": partial(joint, "ridge", 40),
-}
-
-
-@cache
-def adjusted(samples, half=None):
+@lru_cache(2)
+def adjusted(samples, seed, half=None):
     """The structure of the samples, or of one of two studies that each have half of them and 90% of the variants."""
-    genotypes = SAMPLES[samples]().genotypes
+    genotypes = sample(samples, seed).genotypes
     if half is not None:
         n, p = genotypes.matrix.shape
         genotypes = subset(genotypes, np.arange(half, n, 2), np.flatnonzero(np.arange(p) % 10 != 5 * half))
     return adjust(io.as_study(genotypes, maf=0.01))
 
 
-@cache
-def possible_causes(samples, combined):
+@lru_cache(2)
+def possible_causes(samples, seed, combined):
     """The promise is about the variants that a study has, so two studies both have the causes."""
-    genotypes = SAMPLES[samples]().genotypes
+    genotypes = sample(samples, seed).genotypes
     n, p = genotypes.matrix.shape
     return subset(genotypes, np.arange(n), np.flatnonzero(np.arange(p) % 5)) if combined else genotypes
 
 
-def simulate(setting, genotypes, number):
+def simulate(setting, seed, genotypes, number):
     count, heritability = setting.genetics if number % setting.traits % 10 == 0 else NULL
     return simulate_trait(
         genotypes,
@@ -141,27 +120,28 @@ def simulate(setting, genotypes, number):
         heritability=heritability,
         alternate_chromosomes=True,
         name=str(number),
-        seed=zlib.crc32(f"{setting.name} {number}".encode()),
-        **SAMPLES[setting.samples]().confounders,
+        seed=seed_of(setting.name, seed, number),
+        **sample(setting.samples, seed).confounders,
         **DISTRIBUTIONS[setting.distribution],
     )
 
 
-def analyse(setting, traits):
+def analyse(setting, seed, traits):
     """Runs of one trait are independent under `adjust_over="trait"`, so that many can share a call."""
     options = setting.options | {"adjust_over": "trait" if setting.traits == 1 else "study"}
     if "combine" not in options:
-        return test_adjusted(adjusted(setting.samples).with_traits(traits), **options)
+        return test_adjusted(adjusted(setting.samples, seed).with_traits(traits), **options)
     halves = [[replace(trait, values=trait.values[half::2]) for trait in traits] for half in range(2)]
-    return combine_adjusted([adjusted(setting.samples, half).with_traits(halves[half]) for half in range(2)], **options)
+    return combine_adjusted(
+        [adjusted(setting.samples, seed, half).with_traits(halves[half]) for half in range(2)], **options
+    )
 
 
-def run(setting):
-    start, found = time.process_time(), []
-    genotypes, adjustment = possible_causes(setting.samples, "combine" in setting.options), adjusted(setting.samples)
+def run(setting, seed):
+    genotypes, found = possible_causes(setting.samples, seed, "combine" in setting.options), []
     for batch in slices(setting.runs * setting.traits, 250 if setting.traits == 1 else setting.traits):
-        traits = {str(number): simulate(setting, genotypes, number) for number in range(batch.start, batch.stop)}
-        result = analyse(setting, [truth.trait for truth in traits.values()])
+        traits = {str(number): simulate(setting, seed, genotypes, number) for number in range(batch.start, batch.stop)}
+        result = analyse(setting, seed, [truth.trait for truth in traits.values()])
         members = dict(result.members.group_by("group").agg("variant").rows())
         for trait, group, size, estimate in result.groups.select("trait", "group", "size", "r_squared").rows():
             truth = traits[trait]
@@ -178,31 +158,15 @@ def run(setting):
         extra = {"True groups per run": f"{len(true) / setting.runs:.1f}", "Median size": f"{true['size'].median():g}"}
         if setting.distribution == "normal":
             extra["r² estimated / true"] = f"{true['estimate'].sum() / true['truth'].sum():.2f}"
-    cell = Cell(setting.name, setting.runs, groups.filter(~pl.col("true"))["run"].n_unique(), extra)
-    print(f"{cell}, {adjustment.correction}, {time.process_time() - start:.0f} s", file=sys.stderr)
-    return cell
+    return {"runs": setting.runs, "errors": groups.filter(~pl.col("true"))["run"].n_unique()} | extra
 
 
-def kept(setting, folder):
-    if folder is None:
-        return run(setting)
-    path = folder / f"{setting.name}; {setting.runs}.json"
-    if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(asdict(run(setting))))
-    return Cell(**json.loads(path.read_text()))
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=STUDIES)
-    parser.add_argument("--results", type=Path)
-    parser.add_argument("--only", default="", help="run the cells whose name has this text")
-    arguments = parser.parse_args()
-    with using_threads(1):
-        cells = [kept(s, arguments.results) for s in STUDIES[arguments.study]() if arguments.only in s.name]
-    raise SystemExit(not report(cells))
-
-
-if __name__ == "__main__":
-    main()
+STUDIES = {
+    "leave-out": leave_out(),
+    "no map": no_map(),
+    "groups by multi-split": joint("multi-split", 80),
+    "groups by desparsified": joint("desparsified", 40),
+    "groups by ridge": joint("ridge", 40),
+    "main job": main_job(),
+}
+TABLES = {name: Table({each.name: partial(run, each) for each in settings}) for name, settings in STUDIES.items()}

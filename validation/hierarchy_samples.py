@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from calibration import DATA, seed_of
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from locuswise import io
@@ -14,8 +14,7 @@ from locuswise.matrix.packed import PackedMatrix, pack
 from locuswise.simulation import simulate_genome
 from locuswise.study import Genotypes
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-SIBSHIPS = {"chromosomes": 4, "siblings": 0.8, "sibship_size": 4, "seed": 4}
+SIBSHIPS = {"chromosomes": 4, "siblings": 0.8, "sibship_size": 4}
 
 
 class Sample(NamedTuple):
@@ -28,10 +27,11 @@ def subset(genotypes, rows, columns):
     return replace(genotypes, matrix=matrix, samples=genotypes.samples[rows], variants=genotypes.variants[columns])
 
 
-def simulated(n, p, **options):
-    genome = simulate_genome(n, p, **options)
+def simulated(n, p, seed, shared=None, **options):
+    """`shared` is the share of a trait's variance that the families explain, if it is not a tenth."""
+    genome = simulate_genome(n, p, seed=seed, **options)
     confounders = {"population": genome.population} | ({"family": genome.family} if "siblings" in options else {})
-    return Sample(genome.genotypes, confounders)
+    return Sample(genome.genotypes, confounders | ({"family_variance": shared} if shared else {}))
 
 
 def perfect_ld(n, p, **options):
@@ -45,16 +45,16 @@ def perfect_ld(n, p, **options):
     return Sample(replace(genotypes, matrix=PackedMatrix(pack(calls), n)), confounders)
 
 
-def unmapped_families():
+def unmapped_families(seed):
     """Forty large sibships, which explain 40% of each trait, from three distant populations, which explain 20%."""
-    genotypes, confounders = simulated(400, 1200, fst=0.2, siblings=1.0, sibship_size=10, seed=6)
+    genotypes, confounders = simulated(400, 1200, fst=0.2, siblings=1.0, sibship_size=10, seed=seed)
     variants = genotypes.variants.with_columns(chromosome=pl.lit(None, str), base_pair_location=pl.lit(None, int))
     return Sample(
         replace(genotypes, variants=variants), confounders | {"family_variance": 0.4, "population_variance": 0.2}
     )
 
 
-def mice(n=None, chromosomes=None):
+def mice(n=None, chromosomes=None, seed=None):
     genotypes = io.read_genotypes(DATA / "mice" / "mice.bed")
     if n:
         columns = np.flatnonzero(genotypes.variants["chromosome"].is_in(chromosomes))
@@ -62,7 +62,7 @@ def mice(n=None, chromosomes=None):
     return Sample(genotypes, {})
 
 
-def wheat(family_variance=0.0):
+def wheat(family_variance=0.0, seed=None):
     """The lines come with no pedigree, so their families are 40 clusters of their markers."""
     genotypes = io.read_genotypes(DATA / "wheat" / "markers.csv.gz")
     family = fcluster(linkage(genotypes.matrix.values(slice(None)).T, "ward"), 40, "maxclust")
@@ -72,16 +72,16 @@ def wheat(family_variance=0.0):
 def kinds(suffix, n, p, chromosomes, n_related, p_related):
     size = {"chromosomes": chromosomes}
     return {
-        "unrelated" + suffix: partial(simulated, n, p, **size, seed=2),
-        "admixed" + suffix: partial(simulated, n, p, **size, admixed=0.7, seed=3),
+        "unrelated" + suffix: partial(simulated, n, p, **size),
+        "admixed" + suffix: partial(simulated, n, p, **size, admixed=0.7),
         "related" + suffix: partial(simulated, n_related, p_related, **SIBSHIPS),
-        "perfect LD" + suffix: partial(perfect_ld, n, p, **size, seed=5),
+        "perfect LD" + suffix: partial(perfect_ld, n, p, **size),
         "some mice" + suffix: partial(mice, n_related, ["16", "17", "18", "19"]),
     }
 
 
 SAMPLES = {
-    "populations": partial(simulated, 2000, 22_000, seed=1),
+    "populations": partial(simulated, 2000, 22_000),
     "mice": mice,
     "wheat": wheat,
     "wheat families": partial(wheat, 0.5),
@@ -89,6 +89,12 @@ SAMPLES = {
     **kinds("", 800, 8000, 8, 500, 12_000),
     **kinds(", small", 300, 3000, 4, 300, 2000),
     "related, few markers": partial(simulated, 500, 2000, **SIBSHIPS),
-    "tiny": partial(simulated, 120, 200, chromosomes=2, populations=1, seed=7),
+    "related, 40% shared": partial(simulated, 500, 4000, shared=0.4, **SIBSHIPS),
+    "many signals": partial(simulated, 6000, 3000, chromosomes=2, populations=1),
+    "tiny": partial(simulated, 120, 200, chromosomes=2, populations=1),
 }
-SAMPLES = {name: cache(make) for name, make in SAMPLES.items()}
+
+
+@cache
+def sample(name, seed):
+    return SAMPLES[name](seed=seed_of(name, seed))

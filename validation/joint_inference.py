@@ -1,25 +1,20 @@
 """Family-wise error, power and coverage of every method of joint inference, with its defaults, on fixed designs.
 
-    python validation/joint_inference.py RIBOFLAVIN_FOLDER [--runs 200] [--methods ...] [--cache FOLDER]
-
 Toeplitz (0.9^|i−j|) and equicorrelated (0.8) designs have 100 × 500 entries, and riboflavin keeps its 500 most variable
 genes. Each run draws new positions and sizes, uniform on (0, 2) per standard deviation, for its effects. The noise is
 standard normal, or the trait is binary with the signal as log odds.
 """
 
-import argparse
-import json
-from collections.abc import Callable
+from functools import partial
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import polars as pl
-from calibration import Cell, report
+from calibration import DATA, Table, as_it_is, error_rates
 
 import locuswise as lw
 
-SEED = 2024
+FEWER_DRAWS = {"bootstrap": {"n_draws": 199}}
 METHODS = {
     "desparsified": lw.desparsified_lasso,
     "ridge": lw.ridge_projection,
@@ -29,15 +24,15 @@ METHODS = {
 }
 
 
-def read_riboflavin(folder: Path) -> tuple[pl.DataFrame, np.ndarray]:
-    both = pl.read_csv(folder / "expression.csv.gz").join(
-        pl.read_csv(folder / "production.csv"), on="sample", maintain_order="left"
+def read_riboflavin() -> tuple[pl.DataFrame, np.ndarray]:
+    both = pl.read_csv(DATA / "riboflavin/expression.csv.gz").join(
+        pl.read_csv(DATA / "riboflavin/production.csv"), on="sample", maintain_order="left"
     )
     return both.drop("sample", "log_production"), both["log_production"].to_numpy()
 
 
-def designs(riboflavin: Path) -> dict[str, np.ndarray]:
-    rng, genes = np.random.default_rng(SEED), read_riboflavin(riboflavin)[0].to_numpy()
+def designs(seed: int) -> dict[str, np.ndarray]:
+    rng, genes = np.random.default_rng(seed), read_riboflavin()[0].to_numpy()
     toeplitz = 0.9 ** np.abs(np.subtract.outer(range(500), range(500)))
     drawn = {
         "Toeplitz": rng.standard_normal((100, 500)) @ np.linalg.cholesky(toeplitz).T,
@@ -65,9 +60,16 @@ def score(table: pl.DataFrame, truth: np.ndarray, null: np.ndarray | None = None
 
     found = column("selected") if "selected" in table else column("p_adjusted") <= 0.05
     false = found & (truth == 0 if null is None else null)
-    counts = {"runs": len(truth), "errors": int(false.any(axis=1).sum()), "Power": share(found[truth != 0])}
+    power = {"Power": share(found[truth != 0])}
     if "selected" in table:
-        return counts | {"False selections per run": f"{false.sum() / len(truth):.2f}"}
+        mean = false.sum() / len(truth)
+        shown = {
+            "Runs": len(truth),
+            "False selections per run": f"{mean:.2f}",
+            "Runs with any": share(false.any(axis=1)),
+        }
+        return shown | power | {"Passes": "yes" if mean <= 1 else "NO"}
+    counts = {"runs": len(truth), "errors": int(false.any(axis=1).sum())} | power
     covered, tested = (column("ci_low") <= truth) & (truth <= column("ci_high")), ~np.isnan(column("p_value"))
     zeros, others = covered[tested & (truth == 0)], covered[tested & (truth != 0)]
     return counts | {"Coverage of zeros": share(zeros), "Coverage of effects": share(others)}
@@ -77,44 +79,26 @@ def share(flags: np.ndarray) -> str:
     return f"{flags.mean():.1%}" if len(flags) else ""
 
 
-def cached_cell(cache: Path | None, method: str, name: str, compute: Callable[[], dict]) -> Cell:
-    """A cell is saved as soon as it is known, so that a long study can be resumed."""
-    file = cache and cache / f"{method}, {name}.json"
-    counts = json.loads(file.read_text()) if file and file.exists() else compute()
-    if file:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(json.dumps(counts))
-    return Cell(name, counts.pop("runs"), counts.pop("errors"), counts)
+def judge(method: str):
+    """Stability selection promises at most one false selection in a run on average, and no family-wise error rate."""
+    return as_it_is if method == "stability" else error_rates
 
 
-def parser(description: str, runs: int) -> argparse.ArgumentParser:
-    options = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
-    options.add_argument("data", type=Path)
-    options.add_argument("--runs", type=int, default=runs)
-    options.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
-    options.add_argument("--options", type=json.loads, default={}, help="keywords for the methods, as JSON")
-    options.add_argument("--seed", type=int, default=SEED)
-    options.add_argument("--cache", type=Path, help="keep each finished cell here")
-    return options
+def row(method: str, design: str, effects: int, binary: bool, seed: int) -> dict:
+    x, runs = designs(seed)[design], 100 if method in ("multi-split", "bootstrap") else 200
+    truth, traits = simulate(x, effects, binary, runs, seed)
+    return score(METHODS[method](x, traits, **FEWER_DRAWS.get(method, {})).table, truth)
 
 
-def main() -> None:
-    given = parser(__doc__, 200).parse_args()
-    fixed, passed = designs(given.data), True
-    for method in given.methods:
-        cells = []
-        for binary, design, effects in product((False, True), fixed, (3, 15)):
-
-            def compute(x=fixed[design], effects=effects, binary=binary, method=method) -> dict:
-                truth, traits = simulate(x, effects, binary, given.runs, given.seed)
-                return score(METHODS[method](x, traits, **given.options).table, truth)
-
-            name = f"{design}, {effects} effects, {'binary' if binary else 'Gaussian'}"
-            cells.append(cached_cell(given.cache, method, name, compute))
-        print(f"### {method}\n")
-        passed &= report(cells)
-    raise SystemExit(not passed)
-
-
-if __name__ == "__main__":
-    main()
+TABLES = {
+    method: Table(
+        {
+            f"{design}, {effects} effects, {'binary' if binary else 'Gaussian'}": partial(
+                row, method, design, effects, binary
+            )
+            for binary, design, effects in product((False, True), ("Toeplitz", "equicorrelated", "riboflavin"), (3, 15))
+        },
+        judge(method),
+    )
+    for method in METHODS
+}

@@ -1,10 +1,12 @@
 """How far single precision, rounded weights and a summarised spectrum move a scan of 4,700 × 380,000.
 
-Usage: python validation/precision.py. The reference is double precision throughout, with the whole spectrum.
+The reference is double precision throughout, with the whole spectrum.
 """
 
+from unittest.mock import patch
+
 import numpy as np
-from calibration import markdown
+from calibration import Table, as_it_is
 
 from locuswise.association import estimate_paths, scan_adjusted
 from locuswise.io import as_study
@@ -16,9 +18,9 @@ def statistics(table):
     return table.select("beta", "standard_error").to_numpy()
 
 
-def main():
-    genome = simulate_genome(4700, 380_000, missing=0.01, seed=31)
-    y = simulate_trait(genome.genotypes, n_causal=20, population=genome.population, seed=32).values
+def row(seed):
+    genome = simulate_genome(4700, 380_000, missing=0.01, seed=seed)
+    y = simulate_trait(genome.genotypes, n_causal=20, population=genome.population, seed=seed + 1).values
     study = as_study(genome.genotypes, y)
 
     quick = adjust(study, correction="psc")
@@ -28,15 +30,17 @@ def main():
     moved = np.argsort(-np.nan_to_num(np.abs(cpc - psc)[:, 0] / psc[:, 1]))
     chosen = np.r_[moved[:2000], np.random.default_rng(0).choice(moved[2000:], 2000, replace=False)]
 
-    stored_grams._DOUBLE_PRECISION_WORK, downdate._EXACT_UP_TO, eigen._BLOCKS_BEFORE_RESTART = np.inf, 4700, 4700
-    exact = adjust(study, correction="psc")
-    paths = estimate_paths(exact.as_cpc(10), exact.responses[0], chosen).filter(correction="cpc", n_pcs=10)
-    pairs = {"psc": (psc, statistics(next(scan_adjusted(exact)).table)), "cpc": (cpc[chosen], statistics(paths))}
-    rows = [
-        (f"`{name}`", f"{len(b):,}", f"{np.nanmax(np.abs(a - b) / b[:, 1:]):.4f}") for name, (a, b) in pairs.items()
-    ]
-    print(markdown(["Correction", "Variants", "Largest move, in standard errors"], rows))
+    with (
+        patch.object(stored_grams, "_DOUBLE_PRECISION_WORK", np.inf),
+        patch.object(downdate, "_EXACT_UP_TO", 4700),
+        patch.object(eigen, "_BLOCKS_BEFORE_RESTART", 4700),
+    ):
+        exact = adjust(study, correction="psc")
+        paths = estimate_paths(exact.as_cpc(10), exact.responses[0], chosen).filter(correction="cpc", n_pcs=10)
+        pairs = {"psc": (psc, statistics(next(scan_adjusted(exact)).table)), "cpc": (cpc[chosen], statistics(paths))}
+    return {
+        f"`{name}`, {len(b):,} variants": f"{np.nanmax(np.abs(a - b) / b[:, 1:]):.4f}" for name, (a, b) in pairs.items()
+    }
 
 
-if __name__ == "__main__":
-    main()
+TABLES = {"precision": Table({"Largest move, in standard errors": row}, as_it_is)}

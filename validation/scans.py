@@ -1,17 +1,16 @@
-"""Calibration of the single-variant scan under its defaults: `python validation/scans.py [PART...]`.
+"""Calibration of the single-variant scan under its defaults.
 
 Every causal variant is on an odd chromosome, and the trait's mean differs between the true populations (for the mice,
 between clusters of relatives). On the even chromosomes a cell passes if the genomic inflation lies in 0.9 to 1.1, and
 the share of p < 1e-4 is at most twice nominal.
 """
 
-import argparse
 from dataclasses import replace
-from pathlib import Path
+from functools import lru_cache, partial
 
 import numpy as np
 import polars as pl
-from calibration import markdown
+from calibration import DATA, Table, as_it_is, seed_of
 from scipy.cluster import hierarchy
 from scipy.stats import chi2
 
@@ -21,40 +20,56 @@ from locuswise.io import as_study
 from locuswise.simulation import null_chromosomes, simulate_genome, simulate_trait
 from locuswise.structure import adjust
 
-SEED = 7_000
 TRAITS = {
     "normal": {},
     "log-normal": {"distribution": "log-normal"},
     "spread 1.5 times in one population": {"spread": 1.5},
+    "families explain 30%": {"family_variance": 0.3},
     "binary, 1 case to 2 controls": {"distribution": "binary", "prevalence": 1 / 3},
     "binary, 1 case to 50 controls": {"distribution": "binary", "prevalence": 1 / 51},
 }
 
 
-def unrelated():
-    genome = simulate_genome(3000, 44_000, min_frequency=0.01, x_chromosome=True, seed=SEED)
-    return genome.genotypes, genome.population
+def simulated(n_variants, seed, **options):
+    genome = simulate_genome(3000, n_variants, min_frequency=0.01, seed=seed, **options)
+    return genome.genotypes, genome.population, genome.family
 
 
-def siblings():
-    genome = simulate_genome(3000, 22_000, min_frequency=0.01, siblings=0.5, seed=SEED)
-    return genome.genotypes, genome.population
+def mice(seed):
+    """The data has no pedigree. By Ward's method, five clusters of the genotypes are the populations, and 180 clusters
+    of those on the odd chromosomes are the families.
+    """
+    genotypes = lw.read_genotypes(DATA / "mice/mice.bed")
+    sex = pl.read_csv(DATA / "mice/covariates.csv")["sex"].replace_strict({"M": 1, "F": 2})
+    population, family = (
+        hierarchy.fcluster(hierarchy.linkage(genotypes.matrix.centred(columns).T, "ward"), count, "maxclust")
+        for columns, count in ((slice(0, 10_000, 5), 5), (np.flatnonzero(~null_chromosomes(genotypes))[::3], 180))
+    )
+    return replace(genotypes, samples=genotypes.samples.with_columns(sex=sex)), population, family
 
 
-def mice(folder):
-    """The data has no pedigree, so the populations are five clusters of the genotypes, by Ward's method."""
-    genotypes = lw.read_genotypes(folder / "mice/mice.bed")
-    sex = pl.read_csv(folder / "mice/covariates.csv")["sex"].replace_strict({"M": 1, "F": 2})
-    tree = hierarchy.linkage(genotypes.matrix.centred(slice(0, 10_000, 5)).T, "ward")
-    return replace(genotypes, samples=genotypes.samples.with_columns(sex=sex)), hierarchy.fcluster(tree, 5, "maxclust")
+SAMPLES = {
+    "unrelated": partial(simulated, 44_000, x_chromosome=True),
+    "siblings": partial(simulated, 22_000, siblings=0.5),
+    "mice": mice,
+}
 
 
-def cell(adjustment, population, options, replicates, seed):
+@lru_cache(1)
+def study(name, streamed, seed):
+    genotypes, population, family = SAMPLES[name](seed_of(name, seed))
+    with lw.machine(memory="400M" if streamed else None):  # too little for n × n matrices
+        return adjust(as_study(genotypes)), population, family
+
+
+def row(name, streamed, trait, replicates, seed):
     """Half the traits have 20 causal variants, and half 500."""
-    genotypes = adjustment.study.genotypes
-    common = {"heritability": 0.4, "alternate_chromosomes": True, "population": population} | options
+    adjustment, population, family = study(name, streamed, seed)
+    genotypes, options = adjustment.study.genotypes, TRAITS[trait]
+    options = options | {"heritability": 0.4, "alternate_chromosomes": True, "population": population}
+    options |= {"family": family} if "family_variance" in options else {}
     traits = [
-        simulate_trait(genotypes, n_causal=(20, 500)[i % 2], name=str(i), seed=seed + i, **common).trait
+        simulate_trait(genotypes, n_causal=(20, 500)[i % 2], name=str(i), seed=seed_of(trait, seed, i), **options).trait
         for i in range(replicates)
     ]
     null = null_chromosomes(genotypes)
@@ -62,50 +77,36 @@ def cell(adjustment, population, options, replicates, seed):
     p, frequency = pl.concat(tables).select("p_value", "effect_allele_frequency").to_numpy().T
     rare = np.minimum(frequency, 1 - frequency) < 0.02
     inflation, tail = chi2.isf(np.median(p), 1) / chi2.isf(0.5, 1), np.mean(p < 1e-4) / 1e-4
-    rare_tail = f"{np.mean(p[rare] < 1e-4) / 1e-4:.2f}" if rare.sum() > 20_000 else ""
-    passed = 0.9 <= inflation <= 1.1 and tail <= 2
-    return replicates, f"{len(p):,}", f"{inflation:.3f}", f"{tail:.2f}", rare_tail, "yes" if passed else "NO"
+    return {
+        "Correction": f"`{adjustment.correction}`",
+        "Traits": replicates,
+        "Null tests": f"{len(p):,}",
+        "Inflation": f"{inflation:.3f}",
+        "p < 1e-4 over nominal": f"{tail:.2f}",
+        "The same, below 2%": f"{np.mean(p[rare] < 1e-4) / 1e-4:.2f}" if rare.sum() > 20_000 else "",
+        "Passes": "yes" if 0.9 <= inflation <= 1.1 and tail <= 2 else "NO",
+    }
 
 
-def hits_on_x(genotypes, replicates):
+def hits_on_x(name, seed, replicates=20):
     """Of traits that depend on sex alone, how many have a variant on X past the genome's Bonferroni threshold."""
+    genotypes, cells = SAMPLES[name](seed_of(name, seed))[0], {}
     male = (genotypes.samples["sex"] == 1).to_numpy()
-    traits = 2 * male[:, None] + np.random.default_rng(SEED).normal(size=(len(male), replicates))
-    for samples in (genotypes.samples, genotypes.samples.with_columns(sex=pl.lit(None, pl.Int8))):
+    traits = 2 * male[:, None] + np.random.default_rng(seed).normal(size=(len(male), replicates))
+    unknown = genotypes.samples.with_columns(sex=pl.lit(None, pl.Int8))
+    for heading, samples in ("Sex stated", genotypes.samples), ("Sex not stated", unknown):
         tables = [scan.table for scan in lw.scan(replace(genotypes, samples=samples), traits).traits.values()]
         smallest = [table.filter(chromosome="X")["p_value"].min() for table in tables]
-        yield (
-            "X is skipped"
-            if None in smallest
-            else f"{sum(p < 0.05 / len(tables[0]) for p in smallest)} of {replicates}"
-        )
+        hits = None if None in smallest else sum(p < 0.05 / len(tables[0]) for p in smallest)
+        cells[heading] = "X is skipped" if hits is None else f"{hits} of {replicates}"
+    return cells
 
 
-def print_cells(name, genotypes, population, traits, replicates):
-    adjustment = adjust(as_study(genotypes))
-    for trait in traits:
-        row = cell(adjustment, population, TRAITS[trait], replicates, SEED + 1000 * list(TRAITS).index(trait))
-        print(f"| {name}, `{adjustment.correction}` | {trait} | " + " | ".join(map(str, row)) + " |", flush=True)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["stored", "streamed", "sex"], help="stored, streamed, sex")
-    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/data")
-    arguments = parser.parse_args()
-    samples = {"unrelated": unrelated(), "mice": mice(arguments.data)}
-    headings = ["Samples", "Trait", "Traits", "Null tests", "Inflation", "p < 1e-4 over nominal", "The same, below 2%"]
-    print(markdown([*headings, "Passes"], []))
-    for name, (genotypes, population) in samples.items() if "stored" in arguments.parts else ():
-        print_cells(name, genotypes, population, TRAITS, 50)
-    if "streamed" in arguments.parts:
-        with lw.machine(memory="400M"):  # too little for their n × n matrices
-            for name, (genotypes, population) in {"siblings": siblings(), "mice": samples["mice"]}.items():
-                print_cells(f"{name}, streamed", genotypes, population, ["log-normal", *list(TRAITS)[3:]], 16)
-    if "sex" in arguments.parts:
-        rows = [[name, *hits_on_x(genotypes, 20)] for name, (genotypes, _) in samples.items()]
-        print("\n" + markdown(["Traits that follow sex, with a hit on X", "Sex stated", "Sex not stated"], rows))
-
-
-if __name__ == "__main__":
-    main()
+STREAMED = [trait for trait in TRAITS if trait.startswith(("log", "families", "binary"))]
+ROWS = [("unrelated", False, trait, 50) for trait in TRAITS if "families" not in trait]
+ROWS += [("mice", False, trait, 50) for trait in TRAITS]
+ROWS += [(name, True, trait, 24) for name in ("siblings", "mice") for trait in STREAMED]
+TABLES = {
+    "scans": Table({f"{each[0]}{', streamed' * each[1]}; {each[2]}": partial(row, *each) for each in ROWS}, as_it_is),
+    "sex": Table({name: partial(hits_on_x, name) for name in ("unrelated", "mice")}, as_it_is),
+}
