@@ -39,7 +39,7 @@ def scan(work, n, p, bench, *, files=FILES, repeats=3, **options):
     folder = simulated(bench, n, p, **options)
     cost = bench.ours(folder, "scan", "study.bed", *files, "--correction", "none", "--maf", 0, repeats=repeats)
     limit, peer = scan_limit(bench, folder, n * p, 11), bench.plink(folder, "--bfile", "study", *files, *GLM)
-    yield Row(f"{work}, {n:,} × {p:,}", cost.wall, "PLINK 2", peer, cost.resident, limit)
+    yield Row(f"{work}, {n:,} × {p:,}", cost.wall, "PLINK 2", peer, limit=limit)
 
 
 def scaffolds(bench):
@@ -57,8 +57,7 @@ def scaffolds(bench):
         cost.wall,
         "PLINK 2, PCA and scan",
         peer,
-        cost.resident,
-        limit,
+        limit=limit,
     )
 
 
@@ -80,7 +79,7 @@ def other_formats(bench):
             measure("plink2", "--bfile", "study", *export, "--out", "own", cwd=folder)
         cost = bench.ours(folder, "scan", path, *FILES, "--correction", "none", repeats=2)
         peer = bench.plink(folder, *source, *FILES, *GLM)
-        yield Row(f"Scan of a {work} file, 4,000 × 100,000", cost.wall, "PLINK 2", peer, cost.resident)
+        yield Row(f"Scan of a {work} file, 4,000 × 100,000", cost.wall, "PLINK 2", peer)
 
 
 def dosages(bench):
@@ -96,7 +95,7 @@ def dosages(bench):
         measure(*LOCUSWISE, "convert", "study.pgen", "--out", "kept", cwd=folder)
     cost = bench.ours(folder, "scan", "kept.npy", *FILES, "--correction", "none", repeats=3)
     peer, limit = bench.plink(folder, "--pfile", "study", *files, *GLM), bench.limit(read=8e8, singles=2 * 11 * 4e8)
-    yield Row("Converted dosages, 4,000 × 100,000", cost.wall, "PLINK 2, its own dosages", peer, cost.resident, limit)
+    yield Row("Converted dosages, 4,000 × 100,000", cost.wall, "PLINK 2, its own dosages", peer, limit=limit)
 
 
 def small(bench):
@@ -106,7 +105,7 @@ def small(bench):
     ids.join(traits, on="IID").write_csv(folder / "bmi.tsv", separator="\t", null_value="NA")
     cost = bench.ours(folder, "scan", prefix, "--pheno", "bmi.tsv", "--correction", "none", repeats=3)
     peer = bench.plink(folder, "--bfile", prefix, "--pheno", "bmi.tsv", "--glm", "omit-ref", "allow-no-covars")
-    yield Row("Small: the mice, no covariates", cost.wall, "PLINK 2", peer, cost.resident)
+    yield Row("Small: the mice, no covariates", cost.wall, "PLINK 2", peer)
 
 
 def without_avx_512(bench):
@@ -118,16 +117,16 @@ def without_avx_512(bench):
             folder, "scan", "study.bed", *files, "--correction", "none", repeats=repeats, **WITHOUT_AVX_512
         )
         seconds = bench.plink(folder, "--bfile", "study", *files, *GLM, **peer)
-        yield Row(f"AVX2 only: {work}, 4,700 × 380,000", cost.wall, "PLINK 2", seconds, cost.resident)
+        yield Row(f"AVX2 only: {work}, 4,700 × 380,000", cost.wall, "PLINK 2", seconds)
     folder, rare = simulated(bench, 4000, 100_000), ("--pheno", "rare.tsv", *FILES[2:])
     cost = bench.ours(
         folder, "scan", "study.bed", *rare, "--correction", "none", "--maf", 0, repeats=2, **WITHOUT_AVX_512
     )
     seconds = bench.plink(folder, "--bfile", "study", *rare, *GLM, **peer)
-    yield Row("AVX2 only: 2% cases, 4,000 × 100,000", cost.wall, "PLINK 2", seconds, cost.resident)
+    yield Row("AVX2 only: 2% cases, 4,000 × 100,000", cost.wall, "PLINK 2", seconds)
     cost = bench.ours(folder, "pca", "study.bed", repeats=2, **WITHOUT_AVX_512)
     seconds = bench.plink(folder, "--bfile", "study", "--pca", 10, **peer)
-    yield Row("AVX2 only: ten PCs, 4,000 × 100,000", cost.wall, "PLINK 2", seconds, cost.resident)
+    yield Row("AVX2 only: ten PCs, 4,000 × 100,000", cost.wall, "PLINK 2", seconds)
 
 
 def arrays(bench):

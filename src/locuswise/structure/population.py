@@ -109,8 +109,10 @@ class Structure:
 
     @cached_property
     def relatives(self) -> Relatives:
-        """The close pairs of samples."""
-        columns = np.concatenate([block.columns for block in self.blocks])
+        """The close pairs of samples, from variants in map order, so that the input's order changes nothing."""
+        positions = self._study.genotypes.variants["base_pair_location"].fill_null(0).to_numpy()
+        each = (block.columns[np.argsort(positions[block.columns], kind="stable")] for block in self.blocks)
+        columns = np.concatenate(list(each))
         return Relatives.find(self._study.genotypes.matrix, columns[self.used[columns]], self.pcs())
 
     def pcs(self, without: Block | None = None) -> FloatArray:
