@@ -51,6 +51,7 @@ def mice(seed):
 SAMPLES = {
     "unrelated": partial(simulated, 44_000, x_chromosome=True),
     "siblings": partial(simulated, 22_000, siblings=0.5),
+    "siblings, few variants": partial(simulated, 6000, siblings=0.5),
     "mice": mice,
 }
 
@@ -105,7 +106,7 @@ def hits_on_x(name, seed, replicates=20):
 STREAMED = [trait for trait in TRAITS if trait.startswith(("log", "families", "binary"))]
 ROWS = [("unrelated", False, trait, 50) for trait in TRAITS if "families" not in trait]
 ROWS += [("mice", False, trait, 50) for trait in TRAITS]
-ROWS += [(name, True, trait, 24) for name in ("siblings", "mice") for trait in STREAMED]
+ROWS += [(name, True, trait, 24) for name in ("siblings", "siblings, few variants", "mice") for trait in STREAMED]
 TABLES = {
     "scans": Table({f"{each[0]}{', streamed' * each[1]}; {each[2]}": partial(row, *each) for each in ROWS}, as_it_is),
     "sex": Table({name: partial(hits_on_x, name) for name in ("unrelated", "mice")}, as_it_is),

@@ -1,7 +1,11 @@
 """With too many samples for n × n matrices, results agree with those from the matrices."""
 
+from dataclasses import replace
+
 import numpy as np
+import polars as pl
 import pytest
+from scipy.stats import chi2
 
 import locuswise as lw
 from locuswise.io import as_study
@@ -76,3 +80,26 @@ def test_the_budget_picks_the_algorithm_and_refuses_what_cannot_fit(unrelated):
         adjust(study)
     with pytest.raises(lw.InputError, match="with its unit"), lw.machine(memory="4"):
         pass
+
+
+@pytest.mark.parametrize("transform", ["auto", "none"])
+@pytest.mark.parametrize("n_variants", [2000, 9000])
+def test_null_variants_are_calibrated_on_and_off_the_chromosomes_with_the_causes(monkeypatch, transform, n_variants):
+    """Each chromosome is two that are inherited independently. Only the first halves of the first two have causes."""
+    genotypes = simulate_genome(2000, n_variants, chromosomes=8, siblings=0.5, seed=5).genotypes
+    half = genotypes.variants["chromosome"].cast(int).to_numpy()
+
+    def labelled(labels):
+        return replace(genotypes, variants=genotypes.variants.with_columns(chromosome=pl.Series(labels.astype(str))))
+
+    causal, options = labelled(~np.isin(half, [1, 3])), {"heritability": 0.8, "alternate_chromosomes": True}
+    traits = np.column_stack([simulate_trait(causal, n_causal=40, seed=i, **options).values for i in range(3)])
+    joined = labelled((half + 1) // 2)
+    results = on_both_sides(
+        monkeypatch, lambda: lw.scan(joined, traits, correction="lmm", n_pcs=2, transform=transform)
+    )
+    stored, streamed = (
+        np.array([chi2.isf(scan.table["p_value"], 1) for scan in result.traits.values()]) for result in results
+    )
+    for null in np.isin(half, [2, 4]), half > 4:
+        assert np.nanmean(streamed[:, null]) == pytest.approx(np.nanmean(stored[:, null]), rel=0.06)

@@ -17,8 +17,8 @@ from locuswise.stats.response import Response, group_by_rows
 from locuswise.stats.whitening import Kinship
 from locuswise.structure.genome import Block
 from locuswise.structure.relatives import FactorOfModels, Relatives
-from locuswise.structure.streamed_grams import StreamedGrams
-from locuswise.structure.streamed_mixed import Setting, Solution, StreamedMixedModel, calibrated_null
+from locuswise.structure.streamed_equations import equations_of
+from locuswise.structure.streamed_mixed import Setting, Solution, calibrated_null, fit_streamed
 
 if TYPE_CHECKING:
     from locuswise.structure.adjustment import Adjustment
@@ -138,14 +138,13 @@ class StreamedMixedNulls(Nulls):
         }
 
         def fit() -> list[FloatArray]:
-            grams, testable, settings = structure.standardised, adjustment.testable(response), []
-            assert isinstance(grams, StreamedGrams)
+            testable, settings = adjustment.testable(response), []
             for block, own in subsets.items():
                 columns = np.empty(0, np.intp) if block is None else block.columns[testable[block.columns]]
                 design = partial(adjustment.design, own.rows, block)
                 settings.append(Setting(own, design, structure.kinship_factors(block), columns))
             with stage(f"Mixed model of {response.name}") as advance:
-                solutions = StreamedMixedModel(grams, advance).fit(settings, _relatives(adjustment))
+                solutions = fit_streamed(equations_of(structure, advance), settings, _relatives(adjustment))
             return [np.hstack(solution) for solution in solutions]
 
         saved = remembered(f"mixed model {structure.name} {response.name}", fit)

@@ -16,6 +16,7 @@ from locuswise.structure.eigen import Spectrum
 from locuswise.structure.filters import TESTED, filter_variants
 from locuswise.structure.genome import Block, split_genome
 from locuswise.structure.grams import Grams
+from locuswise.structure.local_ld import LocalLd
 from locuswise.structure.relatives import Relatives
 from locuswise.structure.stored_grams import StoredGrams
 from locuswise.structure.streamed_grams import StreamedGrams
@@ -57,7 +58,7 @@ class Structure:
         other = copy(self)
         other.n_pcs = n_pcs
         if n_pcs != self.n_pcs:
-            for name in ("spectrum", "downdate", "relatives", "_eigenpairs", "_pcs_without"):
+            for name in ("spectrum", "downdate", "relatives", "local_ld", "_eigenpairs", "_pcs_without"):
                 vars(other).pop(name, None)
         return other
 
@@ -108,12 +109,23 @@ class Structure:
         return Downdate(self.grams, pairs, min(count, len(pairs.values)), self.n_pcs)
 
     @cached_property
-    def relatives(self) -> Relatives:
-        """The close pairs of samples, from variants in map order, so that the input's order changes nothing."""
+    def in_map_order(self) -> IntArray:
+        """The variants that are `used`, so that the input's order changes nothing."""
         positions = self._study.genotypes.variants["base_pair_location"].fill_null(0).to_numpy()
         each = (block.columns[np.argsort(positions[block.columns], kind="stable")] for block in self.blocks)
         columns = np.concatenate(list(each))
-        return Relatives.find(self._study.genotypes.matrix, columns[self.used[columns]], self.pcs())
+        return np.asarray(columns[self.used[columns]])
+
+    @cached_property
+    def relatives(self) -> Relatives:
+        """The close pairs of samples."""
+        return Relatives.find(self._study.genotypes.matrix, self.in_map_order, self.pcs())
+
+    @cached_property
+    def local_ld(self) -> LocalLd:
+        """Of the standardised variants `in_map_order`."""
+        columns, grams = self.in_map_order, self.standardised
+        return LocalLd(grams.matrix.take(columns=columns), np.sqrt(grams.weights[columns]), self.pcs())
 
     def pcs(self, without: Block | None = None) -> FloatArray:
         """Orthonormal columns, one row for each sample of the study."""

@@ -18,7 +18,6 @@ from locuswise.parallel import map_blocks, slices
 from locuswise.stats.linear import residualise
 from locuswise.stats.null import NullModel
 from locuswise.stats.whitening import Tile
-from locuswise.study import TraitType
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -28,7 +27,7 @@ _ANCHORS = 4096  # samples whose relatives are sought, which gives the factor to
 _MOST_RELATIVES = 256  # of a sample, on average
 _PROBE_ENTRIES = 64_000  # samples × random vectors, which give a trace to about 0.5%
 # Penalised quasi-likelihood overstates the variance, so only a binary trait's is ever lowered.
-_SMALLEST_FACTOR = {"quantitative": 1.0, "binary": 0.8}
+SMALLEST_FACTOR = {"quantitative": 1.0, "binary": 0.8}
 
 
 @dataclass(frozen=True)
@@ -71,19 +70,25 @@ class Relatives:
         kinship = csr_array((values, (rows, columns)), shape=(n, n))
         return cls(kinship, _distant_share(kinship, pcs, anchors, left))
 
+    @classmethod
+    def none(cls, n: int) -> "Relatives":
+        from scipy.sparse import eye_array
+
+        return cls(eye_array(n, format="csr"), 0.0)
+
     def times(self, rows: IntArray, vectors: FloatArray) -> FloatArray:
         """Φv for each row v of `vectors`, which are over the samples `rows`."""
         spread = np.zeros((self.kinship.shape[0], len(vectors)))
         spread[rows] = vectors.T
         return np.asarray((self.kinship @ spread)[rows].T)
 
-    def variance_factor(self, observed: float, expected: float, independent: float, kind: TraitType) -> float:
+    def variance_factor(self, observed: float, expected: float, independent: float) -> float:
         """From r'Φr / σ², tr(PΦ) and tr(P), for the close pairs.
 
         Among clones, tr(PΦ) is nearly 0 and its estimate is mostly error, which must not be divided by.
         """
         excess = (observed - expected) / max(expected, independent / 4)
-        return max(1 + (1 - self.distant) * excess, _SMALLEST_FACTOR[kind])
+        return 1 + (1 - self.distant) * excess
 
 
 def _profiles(sketch: Matrix, pcs: FloatArray, loadings: FloatArray, samples: IntArray) -> FloatArray:
@@ -134,4 +139,4 @@ class FactorOfModels:
         pulled = null.whitening.transpose(null.residual)
         observed = pulled @ self._times(pulled[None])[0] / null.dispersion
         traces = (float(np.einsum("ij,ij->", signs, other)) / len(signs) for other in (images, signs))
-        return self._factor(observed, next(traces), next(traces), null.kind)
+        return max(self._factor(observed, next(traces), next(traces)), SMALLEST_FACTOR[null.kind])

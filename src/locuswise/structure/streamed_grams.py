@@ -1,6 +1,5 @@
 """Gram matrices that are never formed: each product with one is a pass over the genotypes."""
 
-from collections.abc import Sequence
 from functools import cached_property, partial, reduce
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from locuswise.arrays import FloatArray, IntArray
 from locuswise.cluster import worker_count
 from locuswise.memory import allowance
-from locuswise.parallel import stream_job
+from locuswise.parallel import slices, stream_job
 from locuswise.progress import stage
 from locuswise.stats.linear import orthonormal_basis, residualise
 from locuswise.structure.eigen import Spectrum, block_lanczos
@@ -30,7 +29,19 @@ class StreamedGrams(Grams):
         factors = np.ones((len(self.parts), vectors.shape[1])) if factors is None else factors
         vectors = np.ascontiguousarray(vectors, np.float32 if rough else np.float64)
         work = partial(self._times, vectors, factors, rough)
-        return reduce(np.add, stream_job(work, self._runs(factors), footprint=np.inf))
+        columns = np.flatnonzero((self.weights != 0) & np.take(factors.any(axis=1), self.part_of))
+        runs = [columns[run] for run in _runs(len(columns), vectors.shape[1])]
+        return reduce(np.add, stream_job(work, runs, footprint=np.inf))
+
+    def loadings(self, columns: IntArray, vectors: FloatArray) -> FloatArray:
+        """The first half of a rough product: X'·vectors, for these columns."""
+        work = partial(self._loadings_of_run, columns, np.ascontiguousarray(vectors, np.float32))
+        return np.concatenate(list(stream_job(work, _runs(len(columns), vectors.shape[1]), footprint=np.inf)))
+
+    def combined(self, columns: IntArray, effects: FloatArray) -> FloatArray:
+        """And its second half: X·effects."""
+        work = partial(self._combine_run, columns, np.ascontiguousarray(effects, np.float32))
+        return reduce(np.add, stream_job(work, _runs(len(columns), effects.shape[1]), footprint=np.inf))
 
     def leading(self, count: int, width: int = 0) -> Spectrum:
         n = self.matrix.shape[0]
@@ -82,22 +93,15 @@ class StreamedGrams(Grams):
         return float(np.sum(images**2) / np.sum(images * probes))
 
     @cached_property
-    def _part_of(self) -> IntArray:
+    def part_of(self) -> IntArray:
+        """Of each column."""
         part_of = np.zeros(len(self.weights), np.int16)
         for part, columns in enumerate(self.parts):
             part_of[columns] = part
         return part_of
 
-    def _runs(self, factors: FloatArray) -> Sequence[IntArray]:
-        """The variants that count: a run for each Dask worker, as each returns n numbers a vector; more if memory is
-        short.
-        """
-        columns = np.flatnonzero((self.weights != 0) & np.take(factors.any(axis=1), self._part_of))
-        most = max(4096, int(allowance(0.1) / (40 * factors.shape[1])))
-        return np.array_split(columns, max(worker_count(), -(-len(columns) // most), 1))
-
     def _times(self, vectors: FloatArray, factors: FloatArray, rough: bool, columns: IntArray) -> FloatArray:
-        scaled = self._loadings(columns, vectors, rough) * self.weights[columns, None] * factors[self._part_of[columns]]
+        scaled = self._loadings(columns, vectors, rough) * self.weights[columns, None] * factors[self.part_of[columns]]
         return self._combine(columns, scaled, rough).astype(vectors.dtype, copy=False)
 
     def _part_images(self, subspace: FloatArray, values: FloatArray, count: int, part: int) -> list[FloatArray]:
@@ -114,3 +118,15 @@ class StreamedGrams(Grams):
     def _combine(self, columns: IntArray, effects: FloatArray, rough: bool = False) -> FloatArray:
         combined = self.matrix.take(columns=columns).product(effects, rough=rough)
         return combined + self.matrix.moments.mean[columns] @ effects if self.raw else combined
+
+    def _loadings_of_run(self, columns: IntArray, vectors: FloatArray, run: slice) -> FloatArray:
+        return self._loadings(columns[run], vectors, True).astype(np.float32)
+
+    def _combine_run(self, columns: IntArray, effects: FloatArray, run: slice) -> FloatArray:
+        return self._combine(columns[run], effects[run], True).astype(np.float32, copy=False)
+
+
+def _runs(count: int, width: int) -> list[slice]:
+    """Of `count` variants: one for each Dask worker, as each returns n numbers a vector; more if memory is short."""
+    most = max(4096, int(allowance(0.1) / (40 * width)))
+    return slices(max(count, 1), -(-max(count, 1) // max(worker_count(), -(-count // most), 1)))
