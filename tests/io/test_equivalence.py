@@ -58,7 +58,7 @@ def analyse(paths, pheno, **options):
 @pytest.fixture(scope="module")
 def formats(tmp_path_factory, call, needs):
     """A folder with one study in every format, and its scan and groups from PLINK 1 files."""
-    needs("cyvcf2", "pgenlib", "bgen")
+    needs("cyvcf2", "pgenlib")
     folder = tmp_path_factory.mktemp("formats")
     genotypes = simulate_genome(300, 400, chromosomes=2, populations=1, missing=0.01, seed=1).genotypes
     ids, stem, source = [f"id{at}" for at in range(300)], folder / "g", folder / "g.vcf"
@@ -150,7 +150,7 @@ def test_haploid_formats_give_the_same_scan_and_groups(tmp_path, needs):
     ],
 )
 def test_the_forms_of_regenies_examples_agree(shared, needs, names):
-    needs("pgenlib", "bgen")
+    needs("pgenlib")
     folder, tables = shared / "data" / "regenie", []
     for name in names:
         sample = folder / "example_3chr.sample" if "zstd" in name else None

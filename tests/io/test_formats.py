@@ -158,50 +158,6 @@ def test_pgen_has_a_column_for_each_alt_and_keeps_dosages(save, call, needs, hol
         read_genotypes(tmp_path / "d.pgen")
 
 
-@pytest.fixture
-def write_bgen(tmp_path, needs):
-    needs("bgen")
-    from bgen import BgenWriter
-
-    def write(*sites, samples=("a", "b")):
-        with BgenWriter(tmp_path / "g.bgen", 2, samples and list(samples)) as file:
-            for alleles, probabilities, options in sites:
-                file.add_variant("v", "rs1", "01", 7, list(alleles), np.array(probabilities, float), **options)
-        return tmp_path / "g.bgen"
-
-    return write
-
-
-def test_bgen_counts_later_alleles_at_any_ploidy_phased_or_not(write_bgen, holds):
-    gap = np.nan
-    genotypes = read_genotypes(
-        write_bgen(
-            ("AG", [[0, 0.2, 0.8], [gap] * 3], {}),
-            ("AG", [[0.2, 0.8, 1, 0], [0, 1, 0, 1]], {"phased": True}),
-            ("AG", [[0.4, 0.6, gap], [0, 1, 0]], {"ploidy": np.array([1, 2], np.uint8)}),
-            ("AGT", [[0, 0, 1, 0, 0, 0], [0, 0, 0, 0.2, 0.8, 0]], {}),
-        )
-    )
-    holds(genotypes, [[1.8, None], [0.8, 2], [1.2, 1], [2, 0.8], [0, 1]])
-    assert genotypes.variants["effect_allele"].to_list() == list("GGGGT")
-    holds(read_genotypes(write_bgen(("AG", [[0, 0, 0, 1, 0], [0, 1, 0, 0, 0]], {"ploidy": 4}))), [[3, 1]])
-
-
-def test_bgen_ids_are_never_invented(write_bgen, save):
-    path = write_bgen(("AG", [[0, 1, 0], [1, 0, 0]], {}), samples=None)
-    with pytest.raises(InputError, match=r"no sample IDs.*--sample"):
-        read_genotypes(path)
-    listed = "ID_1 ID_2 missing sex\n0 0 0 D\nf 1 0 2\nf 2 0 1\n"
-    assert read_genotypes(path, sample=save("other.txt", listed)).samples.rows() == [("f", "1", 2), ("f", "2", 1)]
-    save("g.sample", listed)
-    assert read_genotypes(path).samples["sample"].to_list() == ["1", "2"]
-    with pytest.raises(InputError, match="each of the 2 samples"):
-        read_genotypes(path, sample=save("long.txt", listed + "f 3 0 1\n"))
-    save("g.bgen", path.read_bytes()[:-5])
-    with pytest.raises(InputError, match="truncated"):
-        read_genotypes(path)
-
-
 def test_a_missing_extra_gives_the_install_command(save, monkeypatch):
     monkeypatch.setitem(sys.modules, "cyvcf2", None)
     with pytest.raises(InputError, match=r"pip install 'locuswise\[vcf\]'"):

@@ -46,7 +46,7 @@ def read_hapmap(rows: Rows) -> Genotypes:
             known |= pairs == _as_column("".join(alleles[min(place, len(alleles) - 1)] for alleles in listed))
         strangers += int(np.count_nonzero((~known & (pairs != ord("N")) & (pairs != ord("-"))).any(axis=0)))
         first, second = (pairs[:, sites] == _as_column(counted)).view(np.uint8)
-        store.add_calls(first + second + 3 * (~(known[0] & known[1]))[sites].view(np.uint8))
+        store.add(first + second + 3 * (~(known[0] & known[1]))[sites].view(np.uint8))
         labels = {"variant": fixed.column(0), "chromosome": fixed.column(2), "base_pair_location": fixed.positions(3)}
         alleles = {"effect_allele": list(counted), "other_allele": [listed[site][0] for site in sites]}
         frames.append(pl.DataFrame(labels)[sites].hstack(pl.DataFrame(alleles)))

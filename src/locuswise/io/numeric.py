@@ -60,7 +60,7 @@ def read_numeric(rows: Rows, sample_ids: pl.Series | None) -> Genotypes:
         check_limit("variants", count := count + len(parts), rows.path)
         tails = ["\t".join(part) for part in parts]
         if (calls := _single_digits(tails, len(names))) is not None:
-            store.add_calls(calls)
+            store.add(calls)
             continue
         table = Table(str(rows.path), names, cells_of(tails), batch.lines, separator=rows.separator)
         values, words = table.numbers(None)

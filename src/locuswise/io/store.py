@@ -1,14 +1,14 @@
 """Stream variants into the most compact storage that holds them, in a temporary file."""
 
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import DTypeLike, NDArray
 
-from locuswise.arrays import ByteArray, FloatArray
+from locuswise.arrays import FloatArray
 from locuswise.errors import LocuswiseError
 from locuswise.io.cells import CODES
 from locuswise.io.labels import VARIANT_SCHEMA, variant_labels
@@ -16,8 +16,10 @@ from locuswise.io.limits import check_limit
 from locuswise.matrix import DenseMatrix, Matrix, PackedMatrix
 from locuswise.matrix.dosage import DosageMatrix, quantise
 from locuswise.matrix.packed import Packed, pack_checked
-from locuswise.parallel import slices
+from locuswise.parallel import slices, stream_blocks
 from locuswise.study import Note
+
+Block = TypeVar("Block")
 
 BLOCK_ENTRIES = 1 << 19
 
@@ -91,23 +93,16 @@ class Store:
         self._spool = Spool(-(-n_samples // 4), np.uint8)
 
     def add(self, values: NDArray[Any]) -> None:
-        """Append a row for each variant, with NaN where missing. Dosages run from 0 to 2, whatever the ploidy."""
-        if self.calls_only and self._add_packed(pack_checked(values), strict=True):
-            return
-        if self.calls_only:
-            earlier = self.finish()
-            self.calls_only = False
-            self._spool = Spool(self._n_samples, np.uint16 if self._otherwise == "dosages" else np.float64)
-            for block in blocks_of(earlier):
-                self.add(block)
-        self._spool.append(quantise(values) if self._otherwise == "dosages" else values)
+        """Append a row for each variant, with NaN where missing. Dosages run from 0 to 2, whatever the ploidy.
 
-    def add_calls(self, calls: ByteArray) -> None:
-        """Append bytes, of which anything but 0, 1 and 2 is missing."""
-        if self.calls_only:
-            self._add_packed(pack_checked(calls), strict=False)
-        else:
-            self.add(np.where(calls <= 2, calls, np.nan))
+        Unsigned bytes are calls, of which anything but 0, 1 and 2 is missing.
+        """
+        self._append(self._encoded(values))
+
+    def extend(self, read: Callable[[Block], NDArray[Any]], blocks: Sequence[Block]) -> None:
+        """`add` what is read for each block, on threads."""
+        for encoded in stream_blocks(lambda block: self._encoded(read(block)), blocks):
+            self._append(encoded)
 
     def transposed(self) -> "Store":
         """Finish this store, and return one whose variants are its samples."""
@@ -133,12 +128,29 @@ class Store:
             wider.append(quantise(block))
         return DosageMatrix(wider.finish(), ploidy=ploidy)
 
-    def _add_packed(self, packed: Packed, *, strict: bool) -> bool:
-        """Says whether it did, which if `strict` it does only where all values were calls."""
-        if added := packed.calls_only or not strict:
-            self.has_two |= packed.has_two
-            self._spool.append(packed.data)
-        return added
+    def _encoded(self, values: NDArray[Any]) -> Packed | NDArray[Any]:
+        if values.dtype == np.uint8 or self.calls_only:
+            packed = pack_checked(values)
+            if values.dtype == np.uint8 or packed.calls_only:
+                return packed
+        return quantise(values) if self._otherwise == "dosages" else values
+
+    def _append(self, encoded: Packed | NDArray[Any]) -> None:
+        if not isinstance(encoded, Packed):
+            if self.calls_only:
+                earlier, self.calls_only = self.finish(), False
+                self._spool = Spool(self._n_samples, np.uint16 if self._otherwise == "dosages" else np.float64)
+                self._add_all(earlier)
+            self._spool.append(encoded)
+        elif self.calls_only:
+            self.has_two |= encoded.has_two
+            self._spool.append(encoded.data)
+        else:
+            self._add_all(PackedMatrix(encoded.data, self._n_samples))
+
+    def _add_all(self, calls: Matrix) -> None:
+        for block in blocks_of(calls, np.float32):
+            self.add(block)
 
 
 class Collector:
