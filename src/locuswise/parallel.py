@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
@@ -90,6 +90,11 @@ def stream_blocks(
             yield result
 
 
+def stream_lazily(function: Callable[[Block], Result], blocks: Iterator[Block]) -> Iterator[Result]:
+    """`stream_blocks` for blocks that are themselves being made. The two streams share their threads."""
+    return map(function, blocks) if thread_count() == 1 else _threaded(function, blocks, thread_count())
+
+
 def map_blocks(
     function: Callable[[Block], Result], blocks: Sequence[Block], *, label: str | None = None, footprint: float = 0
 ) -> list[Result]:
@@ -141,7 +146,7 @@ def _enter(threads: int, memory: float) -> None:
     set_budget(memory)
 
 
-def _threaded(function: Callable[[Block], Result], blocks: Sequence[Block], workers: int) -> Iterator[Result]:
+def _threaded(function: Callable[[Block], Result], blocks: Iterable[Block], workers: int) -> Iterator[Result]:
     pending: deque[Future[Result]] = deque()
     with _pool(workers) as pool:
         try:

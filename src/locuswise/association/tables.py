@@ -43,6 +43,8 @@ def strength(log_p: FloatArray) -> FloatArray:
 
 def reasons(variants: pl.DataFrame, status: ByteArray) -> pl.Series:
     """The reader's note on each variant, or else the scan's."""
+    if not status.any():
+        return variants["note"]
     return variants["note"].fill_null(pl.Series(filters.NOTES).gather(status.astype(np.uint32)))
 
 

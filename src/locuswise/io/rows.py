@@ -99,7 +99,9 @@ def open_rows(path: Path, *, plain: bool = False) -> Rows:
 
 def cells_of(texts: Sequence[str]) -> pl.Series:
     """The cells of some rows, row after row, without padding."""
-    return pl.Series(["\t".join(texts)]).str.split("\t").explode().str.strip_chars()
+    text = "\t".join(texts)
+    cells = pl.Series([text]).str.split("\t").explode()
+    return cells if text.isascii() and not any(blank in text for blank in " \n\r\v\f") else cells.str.strip_chars()
 
 
 def _first(rows: Iterator[Row]) -> list[Row]:

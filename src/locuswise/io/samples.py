@@ -49,6 +49,11 @@ def join_samples(
     """
     table, family, individual = _identify(table, samples, id_column, unnamed)
     ours, theirs = shared_keys(samples, _ids(table, family, individual))
+    parents = [table.find("PAT"), table.find("MAT")]  # alone, MAT is more likely a temperature
+    labels = {family, individual, table.find("SID"), *(() if None in parents else parents), *_row_numbers(table)}
+    columns = [column for column in range(len(table.header)) if column not in labels]
+    if ours.equals(theirs) and ours.n_unique() == len(ours):
+        return Sheet(table, np.arange(len(ours)), columns)
     rows = locate(ours, theirs)
     matched, distinct = int(np.count_nonzero(rows >= 0)), theirs.n_unique()
     strangers = theirs.filter(~theirs.is_in(ours.implode()))
@@ -76,9 +81,6 @@ def join_samples(
         for count, what, which in counted
         if count
     ]
-    parents = [table.find("PAT"), table.find("MAT")]  # alone, MAT is more likely a temperature
-    labels = {family, individual, table.find("SID"), *(() if None in parents else parents), *_row_numbers(table)}
-    columns = [column for column in range(len(table.header)) if column not in labels]
     return Sheet(table, rows, columns, tuple(notes))
 
 

@@ -1,19 +1,19 @@
 """Write scan.<trait>.tsv a stretch of variants at a time, keeping only what sums it up."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import islice
-from operator import methodcaller
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from locuswise.arrays import BoolArray, FloatArray, IntArray
+from locuswise.arrays import BoolArray, ByteArray, FloatArray, IntArray
 from locuswise.association import tables
 from locuswise.association.stretches import Stretch, Tests
 from locuswise.columns import SCAN
 from locuswise.io.formatting import Cells, cells, header, lines
-from locuswise.parallel import map_blocks, thread_count
+from locuswise.parallel import map_blocks, stream_lazily, thread_count
 from locuswise.stats.tails import p_values
 from locuswise.structure import filters
 
@@ -25,7 +25,7 @@ class SharedText:
 
     def __init__(self, variants: pl.DataFrame, stretch: Stretch) -> None:
         self.stretch, self._variants = stretch, variants[stretch.rows]
-        self.place, self.name = cells(*self._variants.select(SCAN[:4])), cells(self._variants["variant"])
+        self.place, self.name = cells(*map(self._variants.get_column, SCAN[:4])), cells(self._variants["variant"])
         self.runs = self._variants["chromosome"].rle().struct.field("len").to_numpy().astype(int)
         self._notes: dict[bytes, Cells] = {}
         self._counts: dict[Hashable, tuple[Cells, Cells]] = {}
@@ -38,6 +38,14 @@ class SharedText:
         if (key := (self.stretch.samples(trait), status)) not in self._counts:
             self._counts[key] = cells(tests.frequency), cells(tests.observed, self._notes[status])
         return self._counts[key]
+
+
+class Lines(NamedTuple):
+    """A stretch of a file, with its `count_statuses` and the rows and results of its strongest variants."""
+
+    text: ByteArray
+    statuses: IntArray
+    strong: tuple[IntArray, Tests]
 
 
 class ScanFile:
@@ -61,19 +69,23 @@ class ScanFile:
         """Bonferroni's."""
         return self._alpha / max(self.tested, 1)
 
-    def add(self, shared: SharedText) -> None:
-        """Append the next stretch."""
+    def format(self, shared: SharedText) -> Lines:
+        """Of any stretch, on any thread."""
         rows, tests = shared.stretch.rows, shared.stretch.tests(self._trait)
         beta, error, p_value, strength = tables.statistics(tests).values()
         frequency, count_and_note = shared.counts(self._trait, tests)
         more = (column[rows] for column in self._more.values())
         text = lines(shared.place, beta, error, frequency, p_value, shared.name, strength, count_and_note, *more)
-        with self._path.open("ab") as file:
-            file.write(text.data)
         self.log_p[rows] = tests.log_p
-        self.statuses += tables.count_statuses(tests.status)
         strong = _contenders(tests.log_p, p_value <= self.threshold, shared.runs)
-        self._strong.append((rows.start + strong, tests.take(strong)))
+        return Lines(text, tables.count_statuses(tests.status), (rows.start + strong, tests.take(strong)))
+
+    def append(self, formatted: Lines) -> None:
+        """The next stretch."""
+        with self._path.open("ab") as file:
+            file.write(formatted.text.data)
+        self.statuses += formatted.statuses
+        self._strong.append(formatted.strong)
 
     def summary(self) -> dict[str, float | None]:
         """For `run.json`."""
@@ -99,16 +111,23 @@ class ScanFile:
 
 
 def write_stretches(files: Sequence[ScanFile], variants: pl.DataFrame, stretches: Iterator[Stretch]) -> None:
-    """Threads take a file each. With fewer files than threads, they first take a stretch each for its shared text."""
+    """Threads take a file each, or, with fewer files than threads, a stretch each."""
 
-    def prepare(stretch: Stretch) -> SharedText:
+    def format_all(stretch: Stretch) -> list[Lines]:
         shared = SharedText(variants, stretch)
-        shared.counts(0, stretch.tests(0))
-        return shared
+        return [file.format(shared) for file in files]
 
-    while several := list(islice(stretches, -(-thread_count() // len(files)))):
-        for shared in map_blocks(prepare, several):
-            map_blocks(methodcaller("add", shared), files)
+    def add(shared: SharedText, file: ScanFile) -> None:
+        file.append(file.format(shared))
+
+    if len(files) < thread_count():
+        for formatted in stream_lazily(format_all, stretches):
+            for file, own in zip(files, formatted, strict=True):
+                file.append(own)
+    else:
+        for stretch in stretches:
+            (shared := SharedText(variants, stretch)).counts(0, stretch.tests(0))
+            map_blocks(partial(add, shared), files)
 
 
 def _contenders(log_p: FloatArray, significant: BoolArray, runs: IntArray) -> IntArray:

@@ -62,14 +62,18 @@ def _by_chromosome(variants: pl.DataFrame) -> dict[str, IntArray]:
     """The variants that the reader kept, for each label in natural order. Most files have one run of each label."""
     runs = variants["chromosome"].rle().struct.unnest().fill_null("")
     labels = sorted(runs["value"].unique(), key=lambda label: (natural_key(label), label))
-    kept = np.flatnonzero(variants["note"].is_null().to_numpy())
-    if not len(kept):
+    dropped, ends = variants["note"].is_not_null().to_numpy(), runs["len"].cast(pl.Int64).cum_sum().to_numpy()
+    if dropped.all():
         raise InputError("every variant was skipped or excluded.\nCheck --chr, --extract and a VCF's FILTER column.")
-    if len(labels) == 1:
-        return {labels[0]: kept}
-    codes = np.repeat(runs["value"].cast(pl.Enum(labels)).to_physical().to_numpy(), runs["len"].to_numpy())[kept]
-    ordered = np.split(kept[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes, minlength=len(labels))))
-    return {label: columns for label, columns in zip(labels, ordered, strict=False) if len(columns)}
+    if len(runs) == len(labels):
+        starts = dict(zip(runs["value"], zip(ends - runs["len"].to_numpy(), ends, strict=True), strict=True))
+        ordered = [np.arange(*starts[label]) for label in labels]
+    else:
+        codes = np.repeat(runs["value"].cast(pl.Enum(labels)).to_physical().to_numpy(), runs["len"].to_numpy())
+        ordered = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    if dropped.any():
+        ordered = [columns[~dropped[columns]] for columns in ordered]
+    return {label: columns for label, columns in zip(labels, ordered, strict=True) if len(columns)}
 
 
 def merge(blocks: list[Block], label: str = "") -> Block:
