@@ -15,6 +15,12 @@ class ConvergenceError(LocuswiseError, ArithmeticError):
     """A solver did not reach its tolerance."""
 
 
+def check_alpha(alpha: float) -> None:
+    """Refuse an error rate that is none."""
+    if not 0 < alpha < 1:
+        raise InputError(f"--alpha must lie between 0 and 1, not {alpha}.")
+
+
 def check_choice(option: str, value: object, choices: Sequence[str]) -> None:
     """Refuse a value that an option does not take."""
     if value not in choices:

@@ -153,6 +153,13 @@ def test_commands_have_the_defaults_and_choices_of_the_functions_on_arrays(comma
     assert compared >= 5
 
 
+@pytest.mark.parametrize("name", ["correction", "test"])
+def test_functions_on_arrays_take_the_command_s_registered_choices(name):
+    (option,) = (option for option in options_of(commands.COMMANDS["hier"]) if option.parameter.name == name)
+    with pytest.raises(lw.InputError, match=f"one of {', '.join(option.choices)}, not"):
+        lw.hierarchical_test(np.random.default_rng(0).normal(size=(30, 5)), np.arange(30.0), **{name: "other"})
+
+
 @pytest.mark.parametrize("name", commands.COMMANDS)
 def test_every_command_has_help_with_an_example(name, capsys):
     with pytest.raises(SystemExit, match="0"):

@@ -15,7 +15,7 @@ from locuswise.stats.whitening import Whitening
 def either_driver(request):
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "streamed":
-            patch.setattr("locuswise.lasso.design._TABLE_ENTRIES", 0)
+            patch.setattr("locuswise.lasso.design.TABLE_ENTRIES", 0)
             patch.setattr("locuswise.lasso.solver._SPARE", 16)
         yield
 

@@ -54,6 +54,15 @@ def test_workers_give_the_threaded_groups(client, study):
     assert_frame_equal(found.groups, expected.groups, rel_tol=1e-3)
 
 
+@pytest.mark.parametrize(("method", "options"), [(lw.desparsified_lasso, {}), (lw.multi_split, {"n_splits": 4})])
+def test_workers_give_the_threaded_joint_inference(client, study, method, options):
+    expected, before = method(*study, correction="none", **options).table, tasks_run(client)
+    with lw.machine(scheduler=client):
+        found = method(*study, correction="none", **options).table
+    assert tasks_run(client) > before
+    assert_frame_equal(found, expected, rel_tol=1e-5)
+
+
 def test_a_worker_killed_midway_changes_nothing(client, study):
     victims = list(client.run(os.getpid).values())[:1]
 

@@ -14,6 +14,8 @@ import locuswise as lw
 from locuswise import checkpoints, progress
 from locuswise.association import scanning
 from locuswise.hierarchy import testing
+from locuswise.lasso import design, solver
+from locuswise.pipeline import steps
 
 
 @pytest.fixture
@@ -122,3 +124,32 @@ def test_studies_of_the_same_size_do_not_share_checkpoints(tmp_path, monkeypatch
     monkeypatch.setattr(checkpoints, "WORTH_SAVING_AFTER", 0)
     assert len(lw.meta(tmp_path / "studies.toml", out=tmp_path / "long").groups)
     assert tables(tmp_path / "long") == tables(tmp_path / "short")
+
+
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [(lw.infer, {"method": method}) for method in ("desparsified", "bootstrap")]
+    + [(lw.infer, {"method": method, "splits": 6}) for method in ("multi-split", "stability")]
+    + [(lw.hier, {"test": "multi-split", "splits": 6})],
+)
+def test_a_rerun_solves_fewer_lassos_for_the_same_result(tmp_path, monkeypatch, command, options):
+    """The first run stops as it comes to write. Both traits have checkpoints of their own."""
+    monkeypatch.setattr(checkpoints, "WORTH_SAVING_AFTER", 0)
+    monkeypatch.setattr(checkpoints, "_BYTES_PER_SECOND", 1e12)
+    monkeypatch.setattr(design, "TABLE_ENTRIES", 0)
+    size = {"samples": 150, "variants": 1100, "causal": 1, "heritability": 0.6, "traits": 2}
+    study, solved, advance = lw.simulate("genome", out=tmp_path / "study", **size).folder, [], solver.Solver.advance
+    monkeypatch.setattr(solver.Solver, "advance", lambda *job, **more: solved.append(1) or advance(*job, **more))
+
+    def attempt(out):
+        solved.clear()
+        command(study / "study.bed", pheno=study / "traits.tsv", out=tmp_path / out, correction="none", **options)
+        return tables(tmp_path / out), len(solved)
+
+    expected, whole = attempt("whole")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(steps, "say_what_was_analysed", lambda folder: 1 / 0)
+        attempt("out")
+    found, resumed = attempt("out")
+    assert found == expected
+    assert resumed < whole

@@ -6,14 +6,14 @@ is at most B·max_j |(Px)'u_j| for the user's B ≥ Σ_{j>k} |γ_j|. The paper b
 
 from dataclasses import InitVar, dataclass
 from functools import partial
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from locuswise.arrays import FloatArray, IntArray
 from locuswise.association.cpc import CpcTile, map_cpc_tiles
 from locuswise.association.noise import NoiseMethod, estimate_noise
-from locuswise.errors import InputError
+from locuswise.errors import InputError, check_alpha, check_choice
 from locuswise.stats.response import Response
 from locuswise.stats.tails import log_p_values, p_values
 from locuswise.structure import Adjustment
@@ -37,12 +37,10 @@ class BiasAware:
             raise InputError("--bias-bound is for CPC. Add --correction cpc.")
         if not 0 <= self.bound < np.inf:
             raise InputError(f"--bias-bound must be a number from 0 up, not {self.bound}.")
-        if self.form not in ("sharp", "paper"):
-            raise InputError(f"--bias-form must be sharp or paper, not {self.form!r}.")
+        check_choice("bias-form", self.form, get_args(BoundKind))
         if not isinstance(self.noise, str) and not 0 < self.noise < np.inf:
             raise InputError(f"the noise's standard deviation must be above 0, not {self.noise}.")
-        if not 0 < self.alpha < 1:
-            raise InputError(f"--alpha must lie between 0 and 1, not {self.alpha}.")
+        check_alpha(self.alpha)
 
     def columns(
         self, adjustment: Adjustment, response: Response, variants: IntArray | None = None

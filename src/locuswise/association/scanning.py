@@ -11,7 +11,7 @@ from locuswise.arrays import BoolArray, FloatArray, IntArray
 from locuswise.association.common_null import CommonNullTest
 from locuswise.association.cpc import CpcTest
 from locuswise.association.effects import Effects
-from locuswise.association.stretches import ROWS, Piece, Stretch, in_input_order
+from locuswise.association.stretches import ROWS, Piece, Stretch, Tests, in_input_order
 from locuswise.matrix import Matrix
 from locuswise.memory import allowance
 from locuswise.parallel import map_blocks, slices, thread_count
@@ -43,7 +43,8 @@ def trait_batches(adjustment: Adjustment, more_bytes: int = 0) -> list[Sequence[
 def scan_stretches(adjustment: Adjustment, responses: Sequence[Response]) -> Iterator[Stretch]:
     """The results of some traits, in the input's order, while the pass goes on."""
     scanner, name = _Scanner(adjustment, responses), f"scan {[response.name for response in responses]}"
-    pieces = map(Piece._make, adjustment.stream_job(scanner, scanner.tasks, label="Scan", name=name))
+    found = adjustment.stream_job(scanner, scanner.tasks, label="Scan", name=name)
+    pieces = (Piece(Tests(*fields), source) for *fields, source in found)
     columns = [scanner.blocks[block].columns[part] for block, part in scanner.tasks]
     return in_input_order(columns, pieces, adjustment.study.genotypes.matrix.shape[1])
 
@@ -70,8 +71,8 @@ class _Scanner:
         chunks = slices(len(columns), min(ROWS, max(512, -(-len(columns) // thread_count()))))
         for group in groups:
             piece.source[group.traits] = group.traits[0]
-            map_blocks(partial(self._test, block, group, columns, piece), chunks)
-        return list(piece)
+            map_blocks(partial(self._test, block, group, columns, piece.tests), chunks)
+        return [*piece.tests, piece.source]
 
     def _groups(self, block: Block) -> Iterator[_Group]:
         adjustment = self._adjustment
@@ -88,17 +89,17 @@ class _Scanner:
                 test = (CpcTest if each_left_out else CommonNullTest)(adjustment, [own for _, own in group], block)
                 yield _Group([i for i, _ in group], group[0][1].rows, test)
 
-    def _test(self, block: Block, group: _Group, columns: IntArray, piece: Piece, chunk: slice) -> None:
+    def _test(self, block: Block, group: _Group, columns: IntArray, tests: Tests, chunk: slice) -> None:
         study = self._adjustment.study
         view = study.genotypes.matrix.take(rows=group.rows, columns=columns[chunk])
         status = filters.filter_variants(view, study)
-        piece.frequency[group.traits[0], chunk] = _frequency(self._adjustment, block, group.rows, view)
-        piece.observed[group.traits[0], chunk] = view.moments.observed
+        tests.frequency[group.traits[0], chunk] = _frequency(self._adjustment, block, group.rows, view)
+        tests.observed[group.traits[0], chunk] = view.moments.observed
         passed = status == filters.TESTED
         for i, effects in zip(group.traits, group.test(columns[chunk], view, passed), strict=True):
-            piece.beta[i, chunk], piece.standard_error[i, chunk], piece.log_p[i, chunk], firth = effects
+            tests.beta[i, chunk], tests.standard_error[i, chunk], tests.log_p[i, chunk], firth = effects
             explained = passed & np.isnan(effects.beta)
-            piece.status[i, chunk] = (
+            tests.status[i, chunk] = (
                 status + explained * np.uint8(filters.EXPLAINED) + (firth & ~explained) * np.uint8(filters.FIRTH)
             )
 

@@ -12,31 +12,6 @@ from locuswise.structure import filters
 ROWS = 16384  # of a stretch
 
 
-class Piece(NamedTuple):
-    """`Tests` of some variants, with one row for each trait.
-
-    Traits with the same samples have the same `frequency` and `observed`, which only the row `source[trait]` holds.
-    The system gives no memory to the rows that stay untouched.
-    """
-
-    beta: FloatArray
-    standard_error: FloatArray
-    log_p: FloatArray
-    status: ByteArray
-    frequency: FloatArray
-    observed: IntArray
-    source: IntArray
-
-    @staticmethod
-    def empty(traits: int, variants: int) -> "Piece":
-        """`source` is −1 until a trait is tested."""
-        shape = (traits, variants)
-        beta, error, log_p, frequency = (np.zeros(shape) for _ in range(4))
-        return Piece(
-            beta, error, log_p, np.zeros(shape, np.uint8), frequency, np.zeros(shape, np.int32), np.full(traits, -1)
-        )
-
-
 class Tests(NamedTuple):
     """One trait's results for some variants."""
 
@@ -55,6 +30,27 @@ class Tests(NamedTuple):
         return Tests._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
+class Piece(NamedTuple):
+    """`tests` of some variants, with one row for each trait.
+
+    Traits with the same samples have the same `frequency` and `observed`, which only the row `source[trait]` holds.
+    The system gives no memory to the rows that stay untouched.
+    """
+
+    tests: Tests
+    source: IntArray
+
+    @staticmethod
+    def empty(traits: int, variants: int) -> "Piece":
+        """`source` is −1 until a trait is tested."""
+        dtypes = float, float, float, np.uint8, float, np.int32
+        return Piece(Tests._make(np.zeros((traits, variants), dtype) for dtype in dtypes), np.full(traits, -1))
+
+    def of(self, trait: int, run: slice) -> Tests:
+        rows = [trait] * 4 + [self.source[trait]] * 2
+        return Tests._make(field[row, run] for field, row in zip(self.tests, rows, strict=True))
+
+
 class Stretch(NamedTuple):
     """The input's `rows`. Each of `parts` is a piece, a run of its variants, and their places among the rows."""
 
@@ -70,20 +66,15 @@ class Stretch(NamedTuple):
         size = self.rows.stop - self.rows.start
         tested = [(piece, run, places) for piece, run, places in self.parts if piece.source[trait] >= 0]
         if len(tested) == 1 and len(tested[0][2]) == size:
-            return _tests(*tested[0][:2], trait)
+            return tested[0][0].of(trait, tested[0][1])
         beta, error, log_p, frequency = np.full((4, size), np.nan)
         tests = Tests(beta, error, log_p, np.full(size, filters.SKIPPED, np.uint8), frequency, np.zeros(size, np.int32))
         for _, _, places in self.parts:
             tests.status[places] = filters.NO_SEX
         for piece, run, places in tested:
-            for target, values in zip(tests, _tests(piece, run, trait), strict=True):
+            for target, values in zip(tests, piece.of(trait, run), strict=True):
                 target[places] = values
         return tests
-
-
-def _tests(piece: Piece, run: slice, trait: int) -> Tests:
-    shared = piece.frequency[piece.source[trait], run], piece.observed[piece.source[trait], run]
-    return Tests._make([*(own[trait, run] for own in piece[:4]), *shared])
 
 
 def in_input_order(columns: Sequence[IntArray], pieces: Iterable[Piece], n_variants: int) -> Iterator[Stretch]:

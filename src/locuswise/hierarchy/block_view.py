@@ -12,6 +12,7 @@ from locuswise.hierarchy.conditioning import Evidence, Regression
 from locuswise.matrix import Matrix
 from locuswise.stats.linear import orthonormal_basis, residualise
 from locuswise.stats.null import NullModel
+from locuswise.stats.whitening import Tile
 
 _CACHED_ENTRIES = 1 << 23  # of a Gram matrix
 _SLACK = 0.8  # the least share of a variant's information that variants on other chromosomes are taken to leave
@@ -22,7 +23,7 @@ class BlockView:
 
     def __init__(self, matrix: Matrix) -> None:
         self.matrix = matrix
-        self._rotated: tuple[FloatArray, FloatArray] | None = None
+        self._tile = lru_cache(1)(lambda dtype: Tile(matrix.centred(slice(None), dtype)))
 
     def evidence(
         self, nulls: Sequence[NullModel], design: FloatArray, testable: Sequence[BoolArray], limits: Sequence[float]
@@ -60,9 +61,6 @@ class BlockView:
             whitened = null.whiten(self.matrix.centred(slice(variant, variant + 1)))
             return self.matrix.crossprod(whitening.transpose(whitened.T))[:, 0]
         # Many traits share this rotation, and the rotated variants are fewer numbers than it is.
-        if self._rotated is None or self._rotated[0] is not whitening.rotation:
-            tile = self.matrix.centred(slice(None), whitening.rotation.dtype)
-            self._rotated = whitening.rotation, whitening.rotate(tile.T).T
-        rotated = self._rotated[1]
+        rotated = self._tile(whitening.rotation.dtype).rotated(whitening)
         whitened = residualise(rotated[variant] * whitening.after, null.basis)
         return np.asarray(rotated @ (whitened * whitening.after).astype(rotated.dtype))

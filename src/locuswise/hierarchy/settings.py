@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from locuswise.errors import InputError, check_choice
+from locuswise.errors import InputError, check_alpha, check_choice
 from locuswise.hierarchy import trees
 from locuswise.hierarchy.layout import Layout, Tree
 from locuswise.hierarchy.walk import GroupTest, Outcome, Procedure, walk
@@ -37,8 +37,7 @@ class Settings:
         check_choice("procedure", self.procedure, get_args(Procedure))
         if self.textbook and self.test != "multi-split":
             raise InputError('textbook is an option of test="multi-split".')
-        if not 0 < self.alpha < 1:
-            raise InputError(f"--alpha must lie between 0 and 1, not {self.alpha}.")
+        check_alpha(self.alpha)
         if self.n_splits < 1 or self.seed < 0:
             raise InputError("the number of splits must be at least 1, and --seed at least 0.")
 

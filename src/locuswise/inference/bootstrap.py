@@ -1,14 +1,16 @@
 """The bootstrap of the whole de-sparsified lasso (Dezeure, Bühlmann & Zhang 2017)."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from locuswise.arrays import FloatArray
+from locuswise.checkpoints import Arrays, remembered
 from locuswise.inference.maxima import StepDown, draw_batches, simulated_p
 from locuswise.inference.projection import Projection, project
-from locuswise.lasso import Problem, fit_lasso
+from locuswise.lasso import Design, Fit, Problem, fit_lasso
 from locuswise.progress import stage
 
 Resampling = Literal["residual", "wild"]
@@ -46,7 +48,10 @@ def bootstrap(
                 else rng.choice(residual - residual.mean(), shape)
             )
             responses = fit.prediction + noise
-            fits = fit_lasso([Problem(design, response) for response in responses], fit.penalty)
+            saved = remembered(
+                f"bootstrap {projection.model.key} {part}", partial(_refits, design, responses, fit.penalty)
+            )
+            fits = [Fit(fit.penalty, *saved[at : at + 3]) for at in range(0, len(saved), 3)]
             estimates, spread, _ = project(design, projection.scores, responses, fits, errors)
             pivots = (estimates - truth) / spread
             step_down.add(pivots)
@@ -60,9 +65,9 @@ def bootstrap(
     single = np.where(np.isnan(observed), np.nan, simulated_p(exceedances, draws, analytic))
     critical = np.sort(np.concatenate(maxima))[-int(alpha * (draws + 1))]
     low, high = projection.widened(estimate - tails[:, -tail] * error, estimate - tails[:, tail - 1] * error)
-    if projection.start.binary:  # the draws are linear in the working response, and miss the fit's own curvature
-        limits = projection.interval(alpha)
-        low, high = np.minimum(low, limits[0]), np.maximum(high, limits[1])
+    # The draws lack the effects that the lasso missed, and a binary trait's curvature: alone they cover too seldom.
+    limits = projection.interval(alpha)
+    low, high = np.minimum(low, limits[0]), np.maximum(high, limits[1])
     simultaneous = projection.widened(estimate - critical * error, estimate + critical * error)
     return {
         "ci_low": low,
@@ -72,3 +77,8 @@ def bootstrap(
         "simultaneous_low": simultaneous[0],
         "simultaneous_high": simultaneous[1],
     }
+
+
+def _refits(design: Design, responses: FloatArray, penalty: float) -> Arrays:
+    fits = fit_lasso([Problem(design, response) for response in responses], penalty)
+    return [array for fit in fits for array in (fit.variables, fit.coefficients, fit.prediction)]

@@ -24,9 +24,11 @@ class JointModel:
     `plain` is the design before whitening. Perfectly correlated variables are in it once, as the first of them, which
     `originals` names for each variable. `passed` marks the variables that passed the filters. `segments` are the
     design's variables on each chromosome in the order of the map, and None if they are not mapped genotypes.
+    `key` tells its checkpoints from those of every other model in the run.
     """
 
     name: str
+    key: str
     plain: Design
     design: Design
     null: NullModel
@@ -90,7 +92,8 @@ def joint_models(adjustment: Adjustment) -> Iterator[JointModel]:
         null = adjustment.null(response, None, sex)
         unwhitened = null.whitening.before is None and null.whitening.rotation is None
         design = plain if unwhitened else plain.whitened(null.whitening)
-        yield JointModel(response.name, plain, design, null, originals, passed, genotypes, segments)
+        key = f"{adjustment.structure.name} {adjustment.correction} {response.name}"
+        yield JointModel(response.name, key, plain, design, null, originals, passed, genotypes, segments)
 
 
 def _sex_covariates(adjustment: Adjustment, response: Response) -> FloatArray | None:

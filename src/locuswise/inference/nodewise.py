@@ -18,8 +18,9 @@ from locuswise.inference.model import JointModel
 from locuswise.inference.scores import NEIGHBOURS, NodewiseScores
 from locuswise.inference.window_kernels import MOST_LEAK, regress_on_neighbours
 from locuswise.lasso import Design, Problem, cross_validate, fit_lasso
+from locuswise.lasso.design import TABLE_ENTRIES
 from locuswise.lasso.gram_kernels import quadratic
-from locuswise.parallel import map_blocks, slices
+from locuswise.parallel import slices, stream_job
 
 NodewisePenalty = float | Literal["auto", "cv", "zhang-zhang"]
 
@@ -29,7 +30,7 @@ MOST_WORK = 4e12  # n p², for anything that compares every pair of variables
 _LEADING = 0.2  # of the largest coefficient
 _ZHANG_VARIANCE = 1.25
 _WINDOW_BIAS = 1.5
-_CHUNK, _BAND_ROWS = 1000, 50
+_BLOCK, _CHUNK, _BAND_ROWS = 128, 1000, 50
 
 
 _tuned: WeakKeyDictionary[Design, dict[str, float]] = WeakKeyDictionary()
@@ -57,13 +58,12 @@ def nodewise_scores(design: Design, model: JointModel, penalty: NodewisePenalty)
             raise InputError("on a genome, the nodewise penalty is 'auto' or a number.")
         shared = None if isinstance(penalty, str) else penalty
         chunks = [(segment, part) for segment in segments for part in slices(len(segment), _CHUNK)]
-        parts = map_blocks(lambda chunk: _windows(design, *chunk, reach, shared), chunks, label="Nodewise regressions")
+        count, regress = len(chunks), partial(_windows, design, chunks, reach, shared)
     else:
         require_pairwise(design, "The de-sparsified lasso")
         shared = _shared_penalty(design, model.plain, penalty) if isinstance(penalty, str) else penalty
-        blocks = [design.variables[part] for part in slices(len(design.variables), 128)]
-        regress = partial(_regress, design, penalty=shared, guard=penalty == "auto")
-        parts = map_blocks(regress, blocks, label="Nodewise regressions")
+        count, regress = -(-count // _BLOCK), partial(_regress_block, design, shared, penalty == "auto")
+    parts = list(stream_job(regress, range(count), name=f"nodewise {model.key}", label="Nodewise regressions"))
 
     p = design.shape[1]
     rows = _Rows(*map(np.concatenate, zip(*parts, strict=True)))
@@ -107,7 +107,7 @@ def _tune(design: Design, rule: str) -> float:
     """Cross-validate on a sample of columns. Zhang and Zhang then trade a quarter more variance for less bias."""
     variables, rng = design.variables, np.random.default_rng(0)
     n, p = design.shape
-    count = 24 if n * p <= 1 << 20 else 6 if n < 2000 else 2  # ten folds of each are in memory
+    count = 24 if n * p <= TABLE_ENTRIES else 6 if n < 2000 else 2  # ten folds of each are in memory
     sample = np.sort(rng.choice(variables, min(len(variables), count), replace=False))
     penalty = cross_validate(_problems(design, sample), rng).best
     if rule != "zhang-zhang":
@@ -119,6 +119,10 @@ def _tune(design: Design, rule: str) -> float:
         if variances[-1] >= _ZHANG_VARIANCE * variances[0]:
             break
     return float(trial)
+
+
+def _regress_block(design: Design, penalty: float, guard: bool, block: int) -> _Rows:
+    return _regress(design, design.variables[_BLOCK * block :][:_BLOCK], penalty, guard=guard)
 
 
 def _regress(design: Design, variables: IntArray, penalty: float, *, guard: bool) -> _Rows:
@@ -147,8 +151,11 @@ def _regress(design: Design, variables: IntArray, penalty: float, *, guard: bool
     )
 
 
-def _windows(design: Design, segment: IntArray, part: slice, reach: int, penalty: float | None) -> _Rows:
+def _windows(
+    design: Design, chunks: list[tuple[IntArray, slice]], reach: int, penalty: float | None, chunk: int
+) -> _Rows:
     """Regress a stretch of a chromosome's variants on their neighbours."""
+    segment, part = chunks[chunk]
     n, first = design.shape[0], max(0, part.start - reach)
     variables = segment[first : part.stop + reach]
     size, targets = len(variables), np.arange(part.start, part.stop) - first

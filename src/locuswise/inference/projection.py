@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtri_exp, stdtrit
 
 from locuswise.arrays import FloatArray, IntArray
+from locuswise.checkpoints import remembered
 from locuswise.errors import InputError
 from locuswise.inference.maxima import maximum_test
 from locuswise.inference.model import JointModel
@@ -53,7 +54,11 @@ def start(model: JointModel, initial: Initial, rng: np.random.Generator) -> Init
             raise InputError(f"the scaled lasso estimates a noise level, which the binary {model.name} does not have.")
         fit, sigma = scaled_lasso([problem])[0]
     else:
-        (fit,) = fit_lasso([problem], cross_validate([problem], rng).one_standard_error if initial == "cv" else initial)
+
+        def penalty() -> list[FloatArray]:
+            return [np.array(cross_validate([problem], rng).one_standard_error if initial == "cv" else initial)]
+
+        (fit,) = fit_lasso([problem], *remembered(f"initial penalty {model.key}", penalty))
     if cases is None:
         return InitialFit(model.design, model.response, fit, None if model.null.cases is None else model.null, sigma)
     mean, weight = mean_and_weight(fit.prediction)

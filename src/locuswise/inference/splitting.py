@@ -5,7 +5,7 @@ different halves of the raw samples are not.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +13,11 @@ from scipy.linalg import solve_triangular
 from scipy.special import stdtr
 
 from locuswise.arrays import FloatArray, IntArray
+from locuswise.checkpoints import Arrays
 from locuswise.inference.model import JointModel
 from locuswise.inference.proxies import Doubt, doubts
 from locuswise.lasso import Problem, cross_validate, first_to_enter, fit_lasso
-from locuswise.parallel import map_blocks
+from locuswise.parallel import map_blocks, stream_job
 from locuswise.stats.linear import orthonormal_basis
 from locuswise.stats.logistic import fit_logistic, mean_and_weight
 from locuswise.stats.multiplicity import SplitRule, aggregate_splits
@@ -46,22 +47,25 @@ def draw_halves(model: JointModel, count: int, rng: np.random.Generator) -> list
 def first_to_enter_splits(model: JointModel, count: int, size: int, rng: np.random.Generator) -> list[Split]:
     """Splits that select the first `size` variables to enter the lasso."""
     halves = draw_halves(model, count, rng)
-    selected = first_to_enter(model.design, model.response, [half for half, _ in halves], size, label="Sample splits")
+    selected = first_to_enter(
+        model.design, model.response, [half for half, _ in halves], size, label="Sample splits", name=model.key
+    )
     return [Split(rows, variables) for (_, rows), variables in zip(halves, selected, strict=True)]
 
 
 def cross_validated_splits(model: JointModel, count: int, rng: np.random.Generator) -> list[Split]:
     """Splits that select by the cross-validated lasso. The variables come largest first."""
+    halves = draw_halves(model, count, rng)
+    work = partial(_select, model, [half for half, _ in halves], rng.spawn(count))
+    selected = stream_job(work, range(count), name=f"splits {model.key}", label="Sample splits")
+    return [Split(rows, *own) for (_, rows), own in zip(halves, selected, strict=True)]
 
-    def select(task: tuple[tuple[IntArray, IntArray], np.random.Generator]) -> Split:
-        (half, rows), folds = task
-        problem = Problem(model.design.take(half), model.response[half])
-        (fit,) = fit_lasso([problem], cross_validate([problem], folds).one_standard_error)
-        order = np.argsort(-np.abs(fit.coefficients))
-        return Split(rows, fit.variables[order], fit.coefficients[order])
 
-    tasks = list(zip(draw_halves(model, count, rng), rng.spawn(count), strict=True))
-    return map_blocks(select, tasks, label="Sample splits")
+def _select(model: JointModel, halves: list[IntArray], folds: list[np.random.Generator], split: int) -> Arrays:
+    problem = Problem(model.design.take(halves[split]), model.response[halves[split]])
+    (fit,) = fit_lasso([problem], cross_validate([problem], folds[split]).one_standard_error)
+    order = np.argsort(-np.abs(fit.coefficients))
+    return [fit.variables[order], fit.coefficients[order]]
 
 
 @dataclass(frozen=True, eq=False)

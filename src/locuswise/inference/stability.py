@@ -28,7 +28,9 @@ class Stability:
         size = max(1, int(np.sqrt(expected_false * p * (2 * threshold - 1))))
         design, response = (model.design, model.response) if model.cases is None else (model.plain, model.cases)
         halves = [half for half, _ in draw_halves(model, count, rng)]
-        entries = first_to_enter(design, response, halves, size, logistic=model.cases is not None, label="Half-samples")
+        entries = first_to_enter(
+            design, response, halves, size, logistic=model.cases is not None, label="Half-samples", name=model.key
+        )
         return cls(entries, size, size**2 / (p * (2 * threshold - 1)))
 
     def frequencies(self, p: int) -> FloatArray:

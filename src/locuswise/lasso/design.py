@@ -11,7 +11,7 @@ from locuswise.matrix.protocol import Columns
 from locuswise.stats.linear import orthonormal_basis, residualise
 from locuswise.stats.whitening import Whitening
 
-_TABLE_ENTRIES = 1 << 20  # a design this small stays in cache, and is solved without returning to Python
+TABLE_ENTRIES = 1 << 20  # a design this small stays in cache, and is solved without returning to Python
 _FEW_COLUMNS, _TALL_TABLE_ENTRIES = 192, 1 << 24  # so few would all be in a working set anyway
 _EXPLAINED = 1e-8  # a column that keeps less of its variance than this is a combination of the covariates
 
@@ -128,7 +128,7 @@ class Design:
     def table(self) -> FloatArray | None:
         """The whole design, n × p, if it is small."""
         n, p = self.matrix.shape
-        if n * p > (_TABLE_ENTRIES if p > _FEW_COLUMNS else _TALL_TABLE_ENTRIES):
+        if n * p > (TABLE_ENTRIES if p > _FEW_COLUMNS else _TALL_TABLE_ENTRIES):
             return None
         if self.parent is not None and self.parent.table is not None:
             return self.parent.table[self.rows]

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from locuswise.arrays import FloatArray, IntArray
+from locuswise.checkpoints import remembered
 from locuswise.errors import ConvergenceError
 from locuswise.lasso.design import Design
 from locuswise.lasso.solver import Problem, Solver, batches
@@ -84,11 +86,13 @@ def first_to_enter(
     logistic: bool = False,
     ratio: float = 0.93,
     label: str | None = None,
+    name: str | None = None,
 ) -> list[IntArray]:
     """For each subset of the samples, the first `size` variables to enter its lasso path, in order of entry.
 
     The path is solved at penalties that fall by `ratio`, and variables that enter in the same step are ranked by their
     coefficients. A path that first falls to a hundredth of its largest penalty gives fewer variables.
+    With a `name` that no other such call in the run has, a large design's batches are saved for resuming.
     """
 
     def solve(part: slice) -> list[IntArray]:
@@ -98,7 +102,11 @@ def first_to_enter(
 
     if design.table is not None:  # one subset at a time, whose table then stays in cache
         return [entries[0] for entries in map_blocks(solve, slices(len(subsets), 1), label=label)]
-    return in_batches(solve, len(subsets), design, size, label)
+
+    def resumed(part: slice) -> list[IntArray]:
+        return list(remembered(f"entries {name} {part}", partial(solve, part)))
+
+    return in_batches(resumed if name else solve, len(subsets), design, size, label)
 
 
 def _order_of_entry(path: Path) -> IntArray:

@@ -1,6 +1,5 @@
 """Mostly zeros, in SciPy's compressed columns."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,16 +35,12 @@ class SparseMatrix(TiledMatrix):
         return np.asarray(combined - combined.mean(axis=0))
 
     def gram(self, weights: FloatArray, dtype: DTypeLike = np.float64) -> FloatArray:
-        view = self._varying()
-        if not self._complete or _SPARSE_COST * np.mean(np.square(np.diff(view.indptr) / self.shape[0])) > 1:
+        view = self._varying() if self._complete else None
+        if view is None or _SPARSE_COST * np.mean(np.square(np.diff(view.indptr) / self.shape[0])) > 1:
             return super().gram(weights, dtype)
         gram = (view.T @ view.multiply(weights[:, None])).toarray()
         gram -= gram.mean(axis=0)
         return np.ascontiguousarray(gram - gram.mean(axis=1, keepdims=True), dtype)
-
-    @cached_property
-    def moments(self) -> Moments:
-        return self._measure(slice(None))
 
     def _measure(self, columns: slice) -> Moments:
         view = self._view(self._columns[columns])

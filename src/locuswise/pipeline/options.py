@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Final, Literal
 
-from locuswise.errors import InputError
+from locuswise.errors import InputError, check_alpha
 from locuswise.registry import CORRECTIONS, GROUP_TESTS, JOINT_METHODS
 
 Names = tuple[str, ...]
@@ -114,8 +114,7 @@ class Testing:
     seed: Seed = SEED
 
     def __post_init__(self) -> None:
-        if not 0 < self.alpha < 1:
-            raise InputError(f"--alpha must lie between 0 and 1, not {self.alpha}.")
+        check_alpha(self.alpha)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -117,11 +117,12 @@ def fit_null(
     estimated by REML from `start`; for a binary trait on the working response (Breslow & Clayton 1993).
     """
     before = None if weights is None else np.sqrt(weights)
-    if kind == "quantitative" and kinship is None:
-        return NullModel.whitened(values, design, Whitening(before))
-    design, start = orthonormal_basis(design), start or Start()
-    if kind == "quantitative" and kinship is not None:
-        return _fit_linear_mixed(values, design, before, kinship, start.ratio)
+    start = start or Start()
+    if kind == "quantitative":
+        if kinship is None:
+            return NullModel.whitened(values, design, Whitening(before))
+        return _fit_linear_mixed(values, orthonormal_basis(design), before, kinship, start.ratio)
+    design = orthonormal_basis(design)
     predictor = fit_logistic(values, design).predictor
     if kinship is not None:
         if start.predictor is not None and len(start.predictor) == len(values):
@@ -149,7 +150,7 @@ def _fit_linear_mixed(
         ratio = share / (1 - share)
         whitening, trace = kinship.whitening(ratio)
         model = NullModel.whitened(both[:, -1], both[:, :-1], whitening, ratio)
-        slope, information = _restricted_likelihood_slope(model, trace, known_dispersion=False)
+        slope, information = _restricted_likelihood_slope(model, trace)
         low, high = (share, high) if slope > 0 else (low, share)
         proposal = float(np.clip(share + slope / information * (1 - share) ** 2, smallest, largest))
         if slope**2 < _CLOSE_ENOUGH**2 * information or proposal == share or high - low < 1e-4:
@@ -174,19 +175,20 @@ def _fit_logistic_mixed(
         change[roots < 1e-4] = 0  # samples that the covariates separate stay where they are
         distance = float(np.abs(change).max())
         predictor = predictor + change * min(1, 3 / max(distance, 3))
-        slope, information = _restricted_likelihood_slope(model, trace, known_dispersion=True)
+        model = replace(model, cases=cases, predictor=predictor)
+        slope, information = _restricted_likelihood_slope(model, trace)
         step = np.log(np.clip(ratio + slope / information, smallest, largest) / ratio)
         limit /= 2 if step * last_step < 0 else 1
         settled = slope**2 < _CLOSE_ENOUGH**2 * information or min(abs(step), limit) < 1e-3
         if settled and distance < 0.05:
-            return replace(model, cases=cases, predictor=predictor)
+            return model
         if not settled:
             last_step = float(np.clip(step, -limit, limit))
             ratio *= float(np.exp(last_step))
     raise ConvergenceError("the logistic mixed model did not converge; try --correction loco.")
 
 
-def _restricted_likelihood_slope(model: NullModel, trace: float, *, known_dispersion: bool) -> tuple[float, float]:
+def _restricted_likelihood_slope(model: NullModel, trace: float) -> tuple[float, float]:
     """REML's derivative in τ, and its average information (Gilmour et al. 1995).
 
     V = I + τK has the derivative (V − I) / τ, so both follow from the whitening alone. `trace` is that of V⁻¹.
@@ -195,10 +197,8 @@ def _restricted_likelihood_slope(model: NullModel, trace: float, *, known_disper
     solved = whitening.transpose(np.column_stack([residual, model.basis]))
     trace_of_projection = trace - np.sum(solved[:, 1:] ** 2)
     moved = residual - residualise(whitening.apply(solved[:, 0]), model.basis)
-    dispersion, explained = 1.0, float(moved @ residual)
-    information = float(moved @ moved)
-    if not known_dispersion:
-        dispersion = model.residual_squares / model.dof
+    dispersion, explained, information = model.dispersion, float(moved @ residual), float(moved @ moved)
+    if model.kind == "quantitative":
         information -= explained**2 / model.residual_squares
     slope = (explained / dispersion - (model.dof - trace_of_projection)) / (2 * model.ratio)
     return float(slope), max(float(information / (2 * dispersion * model.ratio**2)), 1e-12)

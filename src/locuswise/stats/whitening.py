@@ -49,9 +49,13 @@ class Tile:
 
     def whitened(self, whitening: Whitening) -> FloatArray:
         """Read-only, in the tile's precision."""
+        return _scaled(self.rotated(whitening).T, whitening.after).T
+
+    def rotated(self, whitening: Whitening) -> FloatArray:
+        """The same without the last scaling."""
         if whitening.rotation is not self._last.rotation or whitening.before is not self._last.before:
             self._rotated, self._last = whitening.rotate(self._rows.T).T, whitening
-        return _scaled(self._rotated.T, whitening.after).T
+        return self._rotated
 
 
 def _scaled(values: FloatArray, factors: FloatArray | None) -> FloatArray:

@@ -79,8 +79,8 @@ def block_lanczos(
 
 def _orthonormal_rows(rows: FloatArray, basis: FloatArray, rng: np.random.Generator) -> FloatArray:
     """Orthonormal rows that are orthogonal to `basis`. Random ones replace directions that `rows` has run out of."""
+    parts = slices(rows.shape[1], 2048)  # in double precision, within the cache
     for _ in range(4):
-        parts = slices(rows.shape[1], 2048)  # in double precision, within the cache
         squares, directions = np.linalg.eigh(sum(wide @ wide.T for wide in (rows[:, s].astype(float) for s in parts)))
         spent = squares <= 1e-12 * squares[-1]
         mixing, before, rows = (
