@@ -61,7 +61,10 @@ def _connect(scheduler: str, local_workers: int, cleanup: ExitStack) -> Any:
     routes: dict[str, list[str]] = {f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")}
     # Dask's default makes the allocator return every large array to the system, and each pass then faults them in.
     allocator = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
-    cleanup.enter_context(dask.config.set(routes | allocator))
+    # Its profiler and monitors only feed the dashboard, and would take a few percent of the workers' cores.
+    quiet = {"worker.profile.enabled": False, "admin.tick.interval": "1s", "admin.system-monitor.interval": "10s"}
+    quiet |= {"admin.system-monitor.gil.enabled": False}
+    cleanup.enter_context(dask.config.set(routes | allocator | {f"distributed.{key}": quiet[key] for key in quiet}))
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     cluster = LocalCluster(
         n_workers=local_workers, threads_per_worker=1, memory_limit=0, silence_logs=logging.CRITICAL, **loopback
