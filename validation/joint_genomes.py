@@ -1,8 +1,8 @@
 """Joint inference on genotypes, where LD, populations, families and rare cases all work against it.
 
-The simulated genomes have 500 samples and 2,000 variants; the mice keep 800 samples and chromosomes 16 to 19. With few
-causes, finding any other variant is an error, however tight its LD with a cause. With many, the causes lie on alternate
-chromosomes, and finding a variant on the others is an error.
+The simulated genomes have 500 samples and 2,000 variants; the mice keep 800 samples and chromosomes 16 to 19; wheat
+has no map. With few causes, finding any other variant is an error, however tight its LD with a cause. With many, the
+causes lie on alternate chromosomes, and finding a variant on the others is an error.
 """
 
 from functools import cache, partial
@@ -19,7 +19,7 @@ FEW = {"n_causal": 3, "heritability": 0.4}
 MANY = {"n_causal": 150, "heritability": 0.6, "alternate_chromosomes": True}
 QUICKER = FEWER_DRAWS | {"multi-split": {"n_splits": 20}, "stability": {"n_splits": 20}}
 NAMES = ["populations, 3 causes", "populations, 150 causes", "populations, no cause, 5% cases", "families, 150 causes"]
-NAMES += ["mice, 3 causes", "mice, 150 causes"]
+NAMES += ["mice, 3 causes", "mice, 150 causes", "wheat, 3 causes"]
 
 
 @cache
@@ -33,6 +33,7 @@ def settings(seed):
     rare = {"n_causal": 0, "heritability": 0, "distribution": "binary", "prevalence": 0.05}
     studies = [(unrelated.genotypes, genetics | populations) for genetics in (FEW, MANY, rare)]
     studies += [(families.genotypes, MANY | {"family": families.family}), (mice, FEW), (mice, MANY)]
+    studies += [(lw.read_genotypes(DATA / "wheat/markers.csv.gz"), FEW)]
     return dict(zip(NAMES, studies, strict=True))
 
 

@@ -66,3 +66,26 @@ def test_families_call_for_the_mixed_model_and_give_no_findings():
         fit = method(genome.genotypes, traits, **options)
         assert fit.correction == "lmm"
         assert fit.table["p_adjusted"].min() > 0.05
+
+
+@pytest.fixture(scope="module")
+def siblings():
+    genotypes = lw.simulate_genome(300, 1200, chromosomes=4, siblings=1.0, sibship_size=5, seed=3).genotypes
+    traits = [lw.simulate_trait(genotypes, n_causal=3, heritability=0.6, seed=seed).values for seed in range(4)]
+    return genotypes, np.column_stack(traits)
+
+
+def test_a_trait_s_result_under_the_mixed_model_does_not_depend_on_the_other_traits(siblings):
+    genotypes, traits = siblings
+    alone, together = (lw.desparsified_lasso(genotypes, y, correction="lmm").table for y in (traits[:, 0], traits))
+    np.testing.assert_allclose(together["estimate"][:1200], alone["estimate"], atol=1e-8)
+
+
+def test_a_streamed_study_is_whitened_by_its_kinship_too_if_that_fits(siblings, monkeypatch):
+    genotypes, traits = siblings
+    stored = lw.ridge_projection(genotypes, traits[:, 0], correction="lmm", n_pcs=2).table
+    monkeypatch.setattr("locuswise.structure.population._MOST_STORED", 0)
+    streamed = lw.ridge_projection(genotypes, traits[:, 0], correction="lmm", n_pcs=2).table
+    assert ((streamed["estimate"] - stored["estimate"]) / stored["standard_error"]).abs().max() < 0.05
+    with lw.machine(memory=303e6), pytest.raises(lw.InputError, match="the kinship of 300 samples"):
+        lw.ridge_projection(genotypes, traits[:, 0], correction="lmm", n_pcs=2)

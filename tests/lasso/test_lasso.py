@@ -154,3 +154,12 @@ def test_failing_to_converge_is_an_error(either_driver):
     x, y = correlated(np.random.default_rng(7), 30, 10)
     with pytest.raises(ConvergenceError):
         fit_lasso([Problem(Design.of(DenseMatrix(x)), y, tolerance=-1)], 0.1)
+
+
+def test_a_sample_that_alone_determines_a_covariate_does_not_steer_cross_validation():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 200))
+    y, nearly_one_sample = 2 * X[:, 0] + rng.normal(size=100), np.eye(100)[0] + 1e-4 * rng.normal(size=100)
+    problems = [Problem(Design.of(DenseMatrix(X), covariates), y) for covariates in (None, nearly_one_sample[:, None])]
+    plain, awkward = (cross_validate([problem], rng).loss.min() for problem in problems)
+    assert awkward == pytest.approx(plain, rel=0.2)

@@ -89,7 +89,7 @@ def joint_models(adjustment: Adjustment) -> Iterator[JointModel]:
                 f"{response.name} has {len(rows)} samples, and a joint model needs {_FEWEST_DOF} more than its "
                 f"{len(rows) - plain.dof} covariates and principal components.\nLower --pcs, or leave the trait out."
             )
-        null = adjustment.null(response, None, sex)
+        null = adjustment.joint_null(response, sex)
         unwhitened = null.whitening.before is None and null.whitening.rotation is None
         design = plain if unwhitened else plain.whitened(null.whitening)
         key = f"{adjustment.structure.name} {adjustment.correction} {response.name}"

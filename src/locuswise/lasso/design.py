@@ -76,6 +76,11 @@ class Design:
     def _basis(self) -> FloatArray:
         return orthonormal_basis(self.covariates)
 
+    @cached_property
+    def leverages(self) -> FloatArray:
+        """Of each sample on the covariates."""
+        return np.asarray(np.einsum("ij,ij->i", self._basis, self._basis))
+
     @property
     def dof(self) -> int:
         """The samples that the covariates leave."""

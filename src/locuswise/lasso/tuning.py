@@ -19,6 +19,7 @@ from locuswise.progress import stage
 Result = TypeVar("Result")
 
 _GRID_RATIO = 0.88
+_MOST_LEVERAGE = 0.8  # on the covariates; to predict such a sample from the others would only extrapolate
 _PATIENCE = 7  # steps of the grid without progress, after which cross-validation stops
 
 
@@ -174,11 +175,13 @@ def cross_validate(
     first = problems[0]
     design, n = first.design, first.design.shape[0]
     order = rng.permutation(n)
+    if np.count_nonzero(ordinary := design.leverages[order] < _MOST_LEVERAGE) > n // 2:
+        order = order[ordinary]
     if first.logistic:  # spread the cases over the folds
         order = order[np.argsort(first.response[order], kind="stable")]
-    folds = min(folds, n)
+    folds = min(folds, len(order))
     held_out = np.zeros((folds, n))
-    held_out[np.arange(n) % folds, order] = 1
+    held_out[np.arange(len(order)) % folds, order] = 1
     if penalties is None:
         penalties = _starts(Solver(problems)).max() * _descent(_GRID_RATIO, 1e-4)
     # Held-out losses are noisy, so the folds need less precision than a fit that is reported.
@@ -194,8 +197,8 @@ def cross_validate(
         losses = np.hstack([losses, np.einsum("pfln,fn->fl", errors, held_out / sizes[:, None]) / len(problems)])
         if _past_minimum(losses) or (design.table is None and len(paths[0].solution()[0]) > max(300, n // 10)):
             break
-    loss = sizes @ losses / n
-    standard_error = np.sqrt(sizes @ np.square(losses - loss) / n / (folds - 1))
+    loss = sizes @ losses / len(order)
+    standard_error = np.sqrt(sizes @ np.square(losses - loss) / len(order) / (folds - 1))
     return CrossValidation(penalties[: len(loss)], loss, standard_error)
 
 

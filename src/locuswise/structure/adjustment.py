@@ -205,6 +205,14 @@ class Adjustment:
         """`null` for several traits. Those with the same samples share what they can, so this is quicker."""
         return self._nulls.fit(responses, block, extras or [None] * len(responses))
 
+    def joint_null(self, response: Response, extra: FloatArray | None) -> NullModel:
+        """`null` with no block left out, for a model of all variants together. Its whitened rows are like samples.
+
+        So the trait is fitted alone. Several are rotated to the kinship's eigenvectors, where each PC is a single row,
+        and no fold or half that lacks it could be fitted.
+        """
+        return self.with_responses([response])._nulls.exact().fit([response], None, [extra])[0]
+
     @cached_property
     def sex(self) -> IntArray:
         """`sex.MALE`, `FEMALE` or `UNKNOWN` for each sample."""

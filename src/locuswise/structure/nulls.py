@@ -36,6 +36,10 @@ class Nulls:
         """Compute what all blocks share, and return the bytes that work on one block needs."""
         return 2000 * len(self._adjustment.study.covariates)
 
+    def exact(self) -> "Nulls":
+        """Models whose whitening is right for any combination of variants, and not only for each alone."""
+        return self
+
     def fit(
         self, responses: Sequence[Response], block: Block | None, extras: Sequence[FloatArray | None]
     ) -> list[NullModel]:
@@ -123,6 +127,9 @@ class StreamedMixedNulls(Nulls):
     def prepare(self) -> float:
         _ = self._solutions
         return super().prepare()
+
+    def exact(self) -> Nulls:
+        return MixedNulls(self._adjustment)
 
     def _fit(self, response: Response, design: FloatArray, block: Block | None) -> NullModel:
         return calibrated_null(response, design, self._solutions[response.name][block])

@@ -29,6 +29,7 @@ RELATED = 1.02  # the inflation left after PCs, above which they are not enough
 _MOST_STORED = 10_000  # samples; with more, passes over the genotypes are quicker than n × n matrices
 _FEWEST_STREAMED = 1000
 _BYTES_PER_PAIR = 28  # of samples: the total, its half, and a mixed model's matrices, in single precision
+_SHARE_FOR_PAIRS = 0.75  # of the budget
 
 
 class Structure:
@@ -45,7 +46,7 @@ class Structure:
         self._autosomes = [block for block in self.blocks if block.kind == "autosome"]
         self.has_map = len(self._autosomes) > 1
         n = study.genotypes.matrix.shape[0]
-        too_big = n >= _FEWEST_STREAMED and _BYTES_PER_PAIR * n * n > memory.allowance(0.75)
+        too_big = n >= _FEWEST_STREAMED and _BYTES_PER_PAIR * n * n > memory.allowance(_SHARE_FOR_PAIRS)
         self.streamed = n > _MOST_STORED or too_big
 
     @property
@@ -147,13 +148,8 @@ class Structure:
                 grams.release_parts()
 
     def kinship(self, without: Block | None = None) -> FloatArray:
-        """The mean of xx' over standardised variants, as a new matrix."""
-        grams = self.standardised
-        if not isinstance(grams, StoredGrams):
-            raise InputError(
-                f"this method needs an n × n kinship matrix, which takes at most {_MOST_STORED:,} samples and "
-                f"{_BYTES_PER_PAIR / 0.75:.0f} bytes of --memory for each pair of them."
-            )
+        """The mean of xx' over standardised variants, as a new matrix. A streamed study has one too, if it fits."""
+        grams = self.standardised if isinstance(self.standardised, StoredGrams) else self._stored_after_all
         factors = self.kinship_factors(without)
         gram = grams.total.copy() if factors.all() else grams.without(int(np.argmin(factors)))
         gram *= factors.max()
@@ -199,6 +195,13 @@ class Structure:
             if left.min() > 1e-5 * traces.sum():
                 inflation[k] = (len(basis) - r) * shared / left.prod()
         return inflation
+
+    @cached_property
+    def _stored_after_all(self) -> StoredGrams:
+        streamed, n = self.standardised, len(self._study.covariates)
+        memory.require(_BYTES_PER_PAIR * n * n / _SHARE_FOR_PAIRS, f"the kinship of {n:,} samples, for this method,")
+        name = f"{self._number} after all"
+        return StoredGrams(streamed.matrix, streamed.weights, streamed.parts, raw=False, keep=False, name=name)
 
     @cached_property
     def _eigenpairs(self) -> Spectrum:
