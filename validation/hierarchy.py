@@ -14,7 +14,7 @@ from hierarchy_samples import sample, subset
 
 from locuswise import io
 from locuswise.hierarchy import combine_adjusted, test_adjusted
-from locuswise.parallel import slices
+from locuswise.parallel import machine, slices
 from locuswise.simulation import simulate_trait
 from locuswise.structure import adjust
 
@@ -65,6 +65,8 @@ def leave_out():
     for samples, genetics in product(("related, few markers", "related, 40% shared"), (NULL, sparse)):
         yield Setting(samples, genetics, 400)
     yield Setting("related, 40% shared", NULL, 150, "balanced binary")
+    yield from (Setting("related, streamed", genetics, 200) for genetics in (NULL, sparse, polygenic))
+    yield from (Setting("dense causes", genetics, 300) for genetics in ((60, 0.3), polygenic))
     yield Setting("many signals", (60, 0.8), 100)
     yield Setting("unrelated", sparse, 30, traits=79)
     yield Setting("unrelated", sparse, 100, options={"tree": "position"})
@@ -101,7 +103,8 @@ def adjusted(samples, seed, half=None):
     if half is not None:
         n, p = genotypes.matrix.shape
         genotypes = subset(genotypes, np.arange(half, n, 2), np.flatnonzero(np.arange(p) % 10 != 5 * half))
-    return adjust(io.as_study(genotypes, maf=0.01))
+    with machine(memory="400M" if "streamed" in samples else None):  # too little for n × n matrices
+        return adjust(io.as_study(genotypes, maf=0.01))
 
 
 @lru_cache(2)

@@ -90,6 +90,8 @@ SAMPLES = {
     **kinds(", small", 300, 3000, 4, 300, 2000),
     "related, few markers": partial(simulated, 500, 2000, **SIBSHIPS),
     "related, 40% shared": partial(simulated, 500, 4000, shared=0.4, **SIBSHIPS),
+    "related, streamed": partial(simulated, 2000, 4000, **SIBSHIPS | {"chromosomes": 8}),
+    "dense causes": partial(simulated, 2000, 4000, chromosomes=8),
     "many signals": partial(simulated, 6000, 3000, chromosomes=2, populations=1),
     "tiny": partial(simulated, 120, 200, chromosomes=2, populations=1),
 }

@@ -106,7 +106,8 @@ def hits_on_x(name, seed, replicates=20):
 STREAMED = [trait for trait in TRAITS if trait.startswith(("log", "families", "binary"))]
 ROWS = [("unrelated", False, trait, 50) for trait in TRAITS if "families" not in trait]
 ROWS += [("mice", False, trait, 50) for trait in TRAITS]
-ROWS += [(name, True, trait, 24) for name in ("siblings", "siblings, few variants", "mice") for trait in STREAMED]
+for name, replicates in ("siblings", 24), ("siblings, few variants", 72), ("mice", 24):
+    ROWS += [(name, True, trait, replicates) for trait in STREAMED]
 TABLES = {
     "scans": Table({f"{each[0]}{', streamed' * each[1]}; {each[2]}": partial(row, *each) for each in ROWS}, as_it_is),
     "sex": Table({name: partial(hits_on_x, name) for name in ("unrelated", "mice")}, as_it_is),

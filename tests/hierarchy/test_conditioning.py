@@ -69,8 +69,8 @@ def test_t_tests_given_other_variants_are_exact():
 
 def test_forward_selection_takes_only_candidates():
     _, _, evidence = problem(1)
-    assert forward_selection(evidence, np.ones(30, bool), 25)[0] == 7
-    assert forward_selection(evidence, np.arange(30) != 7, 25)[0] in (6, 8)
+    assert next(iter(forward_selection(evidence, np.ones(30, bool), 25).added)) == 7
+    assert next(iter(forward_selection(evidence, np.arange(30) != 7, 25).added)) in (6, 8)
 
 
 def test_chance_rivals_on_a_long_chromosome_do_not_use_up_a_small_sample():
@@ -88,3 +88,12 @@ def test_the_winners_curse_is_removed(mean):
     z = np.linspace(5.3, 16, 2000)
     estimates = [non_centrality(value**2, 5.3**2) for value in z]
     assert np.average(estimates, weights=stats.norm.pdf(z, mean)) == pytest.approx(mean**2, rel=0.07)
+
+
+@pytest.mark.parametrize(("strong", "weak", "expected"), [(0, 0, 0.2), (20, 0, 0.2), (20, 1.5, 0.05)])
+def test_weaker_proxies_count_only_where_weak_effects_abound(strong, weak, expected):
+    """A thousand independent variants, of which a tenth may be strong, and all weak."""
+    rng = np.random.default_rng(0)
+    score = rng.normal(size=1000) * np.hypot(1, weak) + strong * (np.arange(1000) < 100)
+    evidence = Evidence(score, np.ones(1000), np.eye(1000).__getitem__, None, 10_000)
+    assert Search(evidence).proxy == pytest.approx(expected, rel=0.2)

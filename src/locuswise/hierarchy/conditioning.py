@@ -15,8 +15,10 @@ from locuswise.stats.null import NullModel
 
 RIVAL_P_VALUE = 1e-3  # χ² = 10.8
 PROXY_R_SQUARED = 0.2
+POLYGENIC_PROXY_R_SQUARED = 0.05
 EXPLAINED = 1e-5  # a variant with less of its variance left is a combination of those conditioned on
 
+_MEDIAN_CHI_SQUARE = 0.455
 _KEPT_ENTRIES = 1 << 20  # regressions × variants
 _STACKED = 16  # rows of a factor that make one matrix
 _HANDED_DOWN = 8  # rivals that a group must find for its parts to start from them
@@ -144,6 +146,11 @@ class Regression:
         left: FloatArray = np.maximum(self._sum_squares - gain, EXPLAINED * self._evidence.sum_squares)
         return gain * (self.dof / self._evidence.inflation) / left
 
+    def inflation(self) -> float:
+        """The median χ² of the variants that are left, over its expectation with no effect."""
+        left = self.gain[self._precision > 0]
+        return float(self.chi_square(np.median(left, keepdims=True))[0]) / _MEDIAN_CHI_SQUARE if len(left) else 1.0
+
     def simes(self, group: IntArray, limit: float) -> float:
         """Simes' p-value for the group's variants: exact up to `limit`, and otherwise some value above that."""
         count = int(np.count_nonzero(self._precision[group]))
@@ -179,7 +186,7 @@ def simes(smallest: FloatArray, count: int) -> float:
     return float((np.sort(smallest) * count / np.arange(1, len(smallest) + 1)).min(initial=1))
 
 
-def forward_selection(evidence: Evidence, candidates: BoolArray, entry: float) -> list[int]:
+def forward_selection(evidence: Evidence, candidates: BoolArray, entry: float) -> Regression:
     """Add the strongest candidate for as long as its χ² exceeds `entry`."""
     regression = Regression.of(evidence)
     while not regression.saturated:
@@ -187,7 +194,7 @@ def forward_selection(evidence: Evidence, candidates: BoolArray, entry: float) -
         if chi_square <= entry:
             break
         regression = regression.given(best)
-    return list(regression.added)
+    return regression
 
 
 class Search:
@@ -199,6 +206,16 @@ class Search:
         self._given, self.r_squared = lru_cache(size)(Regression.given), lru_cache(size)(Regression.r_squared)
         self._handed_down: list[tuple[BoolArray, Regression]] = []
 
+    @cached_property
+    def proxy(self) -> float:
+        """The r² from which a variant is conditioned on, lest the group tag an effect of it that is too weak to select.
+
+        It is lower where many such effects inflate what forward selection leaves on the chromosome.
+        """
+        entry, _, chance, usual = self.evidence.thresholds
+        inflation = max(forward_selection(self.evidence, self.evidence.information > 0, entry).inflation(), 1)
+        return max(usual / inflation**2, POLYGENIC_PROXY_R_SQUARED, chance)
+
     def leave_out(self, group: IntArray, limit: float) -> Verdict:
         """The least significant that the group looks, given the variants outside it that could explain it.
 
@@ -207,7 +224,7 @@ class Search:
 
         A group that has many rivals hands them down to its parts, or the work would grow as their number squared.
         """
-        anywhere, nearby, chance, proxy = self.evidence.thresholds
+        anywhere, nearby, chance, _ = self.evidence.thresholds
         outside = self.evidence.information > 0
         outside[group] = False
         inherited = (own for others, own in reversed(self._handed_down) if not others[group].any())
@@ -225,7 +242,7 @@ class Search:
                 r_squared = self.r_squared(regression, int(group[regression.gain[group].argmax()])) * outside
                 if chi_square > nearby:
                     chosen, chi_square = regression.strongest(r_squared > chance)
-                if chi_square <= nearby and r_squared[chosen := int(r_squared.argmax())] <= proxy:
+                if chi_square <= nearby and r_squared[chosen := int(r_squared.argmax())] <= self.proxy:
                     return worst
             regression = self._given(regression, chosen)
         return Verdict(1.0, {}, regression.gain)

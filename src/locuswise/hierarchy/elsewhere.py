@@ -57,10 +57,11 @@ def select_elsewhere(
         lru_cache(None)(lambda variant: tile @ tile[variant]),
     )
     own, entry = block_of[candidates], evidence.entry(count)
-    everywhere = forward_selection(evidence, own >= 0, entry)
+    everywhere = list(forward_selection(evidence, own >= 0, entry).added)
     # Where none of a block's variants is picked, leaving it out changes no step.
     picks = [
-        forward_selection(evidence, own != i, entry) if i in own[everywhere] else everywhere for i in range(len(blocks))
+        list(forward_selection(evidence, own != i, entry).added) if i in own[everywhere] else everywhere
+        for i in range(len(blocks))
     ]
 
     strays: dict[int, int] = {}

@@ -52,7 +52,8 @@ class Relatives:
             variants = variants[squares[variants] >= np.quantile(squares[variants], 0.3)]
             variants = variants[np.linspace(0, len(variants) - 1, min(len(variants), _VARIANTS)).astype(int)]
         sketch = matrix.take(columns=variants)
-        profiles = partial(_profiles, sketch, pcs, sketch.crossprod(pcs) if pcs.size else np.empty((len(variants), 0)))
+        loadings = sketch.crossprod(pcs) if pcs.size else np.empty((len(variants), 0))
+        profiles = partial(_profiles, sketch, pcs, loadings)
         anchors = np.sort(np.random.default_rng(0).permutation(n)[:_ANCHORS])
         left = profiles(anchors)
         threshold = _threshold(left[:: -(-len(left) // 256)] @ left.T, n)
@@ -68,7 +69,12 @@ class Relatives:
 
         values, rows, columns = map(np.concatenate, zip(*map_blocks(pairs, slices(n, 512)), strict=True))
         kinship = csr_array((values, (rows, columns)), shape=(n, n))
-        return cls(kinship, _distant_share(kinship, pcs, anchors, left))
+        # PCs that are mostly noise take a part of each family with them, so as much as the last one holds is put back.
+        last = min(n * np.mean(loadings**2 / squares[variants, None], axis=0), default=0)
+        taken = last * np.einsum("ij,ij->i", pcs[rows], pcs[columns]) * np.where(rows == columns, 1, n / len(anchors))
+        return cls(
+            csr_array((values + taken, (rows, columns)), shape=(n, n)), _distant_share(kinship, pcs, anchors, left)
+        )
 
     @classmethod
     def none(cls, n: int) -> "Relatives":
