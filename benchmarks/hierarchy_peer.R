@@ -10,6 +10,7 @@ cpu <- function(expression) sum(system.time(expression)[1:2])
 
 tree_seconds <- cpu(tree <- cluster_var(x, block = data.frame(colnames(x), chromosome)))
 for (trait in setdiff(names(table), "population")) {
+  if (file.exists(paste0(trait, ".txt"))) next
   set.seed(1)
   seconds <- cpu(fit <- test_hierarchy(x, table[[trait]], tree, clvar = populations, family = "gaussian"))
   groups <- Filter(function(members) !anyNA(members), fit$res.hierarchy$significant.cluster)

@@ -16,11 +16,13 @@ from timing import Row
 import locuswise as lw
 from locuswise.simulation import simulate_genome, simulate_trait
 
+SEEDS = range(1, 13)
+
 
 def simulate():
     genome = simulate_genome(2000, 22_000, seed=501)
     settings = {"n_causal": 20, "heritability": 0.25, "alternate_chromosomes": True, "population": genome.population}
-    return genome, [simulate_trait(genome.genotypes, **settings, name=f"trait{i}", seed=i) for i in (1, 2, 3)]
+    return genome, [simulate_trait(genome.genotypes, **settings, name=f"trait{i}", seed=i) for i in SEEDS]
 
 
 def hierinf(bench, genome, traits):
@@ -59,7 +61,7 @@ def oracle(genome, trait):
 def found(runs, traits):
     true = [[np.isin(g, t.causal).any() for g in groups] for (_, groups), t in zip(runs, traits, strict=True)]
     size, false = np.median([len(g) for _, groups in runs for g in groups]), sum(len(t) - sum(t) for t in true)
-    return f"{' + '.join(str(sum(t)) for t in true)} true groups of median size {size:g}, and {false} false"
+    return f"{sum(map(sum, true))} true groups of median size {size:g}, and {false} false"
 
 
 def beside_hierinf(bench):
@@ -68,7 +70,7 @@ def beside_hierinf(bench):
     peer = np.mean([seconds for seconds, _ in theirs]) if theirs else None
     remarks = {
         "multi-split": f"; hierinf has {found(theirs, traits)}" if theirs else "",
-        "leave-out": f"; knowing the other causes, {' + '.join(str(oracle(genome, t)) for t in traits)} can be found",
+        "leave-out": f"; knowing the other causes, {sum(oracle(genome, t) for t in traits)} can be found",
     }
     for test, remark in remarks.items():
         ours(small, simulate_trait(small.genotypes), test)  # loads the compiled kernels

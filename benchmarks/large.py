@@ -46,6 +46,9 @@ def analysis(bench, size, command, *options, memory="4G"):
     p = scan.filter(pl.col("chromosome").cast(int) % 2 == 0)["p_value"].to_numpy()
     inflation = chi2.isf(np.median(p), 1) / chi2.isf(0.5, 1)
     finding = f"inflation {inflation:.2f}; p < 0.001 at {np.mean(p < 1e-3) / 1e-3:.2f} times nominal"
+    if command == "run":
+        chromosomes = lw.read_results(folder / "ours").groups["chromosome"].cast(int)
+        finding += f"; {(chromosomes % 2 == 0).sum()} of {len(chromosomes)} groups"
     work = f"`{command}` with `{correction}`, {size[0]:,} × {size[1]:,}"
     return Row(work, cost.wall, megabytes=cost.heap, finding=finding)
 

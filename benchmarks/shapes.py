@@ -145,9 +145,31 @@ def arrays(bench):
             seconds = best(partial(function, inputs[name], y), 2)
             yield Row(f"`lw.{function.__name__}`, {name}, 1,500 × 30,000", seconds)
         tall = rng.standard_normal((50_000, 50))
-        for function in lw.desparsified_lasso, lw.ridge_projection, lw.stability_selection:
+        for function in lw.desparsified_lasso, lw.ridge_projection, lw.stability_selection, lw.multi_split:
             seconds = best(partial(function, tall, tall[:, 0] + rng.standard_normal(50_000)), 2)
             yield Row(f"`lw.{function.__name__}`, dense reals, 50,000 × 50", seconds)
+
+
+def other_functions(bench):
+    """The public functions that no other table times."""
+    genotypes = lw.simulate_genome(1500, 30_000, seed=5).genotypes
+    y, design = lw.simulate_trait(genotypes, n_causal=5).values, lw.simulate_design("toeplitz", 600, 1000)
+    small, scanned = lw.simulate_design("toeplitz", 100, 500, n_causal=3), lw.scan(genotypes, y)
+    calls = {
+        "`lw.simulate_genome`, 1,500 × 30,000": partial(lw.simulate_genome, 1500, 30_000),
+        "`lw.simulate_trait`, the same": partial(lw.simulate_trait, genotypes),
+        "`lw.pca`, the same": partial(lw.pca, genotypes),
+        "`lw.estimates_by_pcs` of ten variants, the same": partial(lw.estimates_by_pcs, genotypes, y, range(10)),
+        "`lw.hierarchical_meta_test` of two such studies": partial(lw.hierarchical_meta_test, [genotypes] * 2, [y] * 2),
+        "`lw.plot` of such a scan": partial(lw.plot, scanned, "manhattan"),
+        "`lw.simulate_design`, 600 × 1,000": partial(lw.simulate_design, "toeplitz", 600, 1000),
+        "`lw.cpc_bias_variance`, the same": partial(lw.cpc_bias_variance, design.X, design.coefficients, 1, 10),
+        "`lw.psc_bias_variance`, the same": partial(lw.psc_bias_variance, design.X, design.coefficients, 1, 10),
+        "`lw.cpc_variance_ratio`, the same": partial(lw.cpc_variance_ratio, design.X, 10),
+        "`lw.desparsified_bootstrap`, 100 × 500": partial(lw.desparsified_bootstrap, small.X, small.y),
+    }
+    with lw.machine(threads=2):
+        yield from (Row(work, best(call, 2)) for work, call in calls.items())
 
 
 PARTS = {
@@ -162,4 +184,5 @@ PARTS = {
     "small": small,
     "avx2": without_avx_512,
     "arrays": arrays,
+    "functions": other_functions,
 }

@@ -103,3 +103,15 @@ def test_null_variants_are_calibrated_on_and_off_the_chromosomes_with_the_causes
     )
     for null in np.isin(half, [2, 4]), half > 4:
         assert np.nanmean(streamed[:, null]) == pytest.approx(np.nanmean(stored[:, null]), rel=0.06)
+
+
+def test_a_study_of_x_alone_streams_where_some_sexes_are_unknown(monkeypatch, related):
+    genotypes = related.genotypes
+    columns = np.flatnonzero(genotypes.variants["chromosome"] == "X")
+    samples = genotypes.samples.with_columns(sex=pl.when(pl.int_range(pl.len()) >= 50).then("sex"))
+    only_x = replace(genotypes, matrix=genotypes.matrix.take(columns=columns), variants=genotypes.variants[columns])
+    y = simulate_trait(genotypes, n_causal=0, family=related.family, seed=1).values
+    stored, streamed = on_both_sides(
+        monkeypatch, lambda: z_scores(lw.scan(replace(only_x, samples=samples), y, correction="lmm", n_pcs=0))
+    )
+    assert np.corrcoef(stored, streamed)[0, 1] > 0.95

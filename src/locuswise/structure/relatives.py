@@ -26,6 +26,7 @@ _VARIANTS = 2048  # enough to tell second-degree relatives from chance among a m
 _ANCHORS = 4096  # samples whose relatives are sought, which gives the factor to about 1%
 _MOST_RELATIVES = 256  # of a sample, on average
 _PROBE_ENTRIES = 64_000  # samples × random vectors, which give a trace to about 0.5%
+_PCS_ARE_KINSHIP = 0.1, 0.2  # over this range of `distant`, the last PCs turn from noise into distant kinship
 # Penalised quasi-likelihood overstates the variance, so only a binary trait's is ever lowered.
 SMALLEST_FACTOR = {"quantitative": 1.0, "binary": 0.8}
 
@@ -68,13 +69,12 @@ class Relatives:
             return values, np.r_[anchors[i], others], np.r_[others[j], others]
 
         values, rows, columns = map(np.concatenate, zip(*map_blocks(pairs, slices(n, 512)), strict=True))
-        kinship = csr_array((values, (rows, columns)), shape=(n, n))
+        distant = _distant_share(csr_array((values, (rows, columns)), shape=(n, n)), pcs, anchors, left)
         # PCs that are mostly noise take a part of each family with them, so as much as the last one holds is put back.
         last = min(n * np.mean(loadings**2 / squares[variants, None], axis=0), default=0)
         taken = last * np.einsum("ij,ij->i", pcs[rows], pcs[columns]) * np.where(rows == columns, 1, n / len(anchors))
-        return cls(
-            csr_array((values + taken, (rows, columns)), shape=(n, n)), _distant_share(kinship, pcs, anchors, left)
-        )
+        values = values + taken * np.interp(distant, _PCS_ARE_KINSHIP, (1, 0))
+        return cls(csr_array((values, (rows, columns)), shape=(n, n)), distant)
 
     @classmethod
     def none(cls, n: int) -> "Relatives":

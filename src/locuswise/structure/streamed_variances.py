@@ -40,7 +40,7 @@ class Variances:
         groups += [(np.arange(len(systems)) == i, np.full(_VARIANTS, i)) for i in np.flatnonzero(apart)]
 
         self._signs = random_signs(len(systems[0].rows))
-        self._turns = np.resize(evenly, len(self._signs))
+        self._turns = np.resize([i * (len(systems[i].rows) == len(systems[0].rows)) for i in evenly], len(self._signs))
         self._turns[1::4] = 0  # so that the trend need not be extrapolated to the first system
         owners = np.array([i for _, drawn in groups for i in drawn], int)
         probes = [
