@@ -69,7 +69,7 @@ def scaling(name, scheduler, bench):
         with lw.machine(threads=count, scheduler=scheduler):
             with lw.machine(memory="320M"):
                 lw.pca(small)  # streams, and so loads the kernels in each worker
-            seconds.append(best(partial(lw.pca, lw.read_genotypes(path)), 1))
+            seconds.append(best(partial(lw.pca, lw.read_genotypes(path)), 2))
     yield Row(f"`lw.pca` on two {name}s", seconds[1], f"one {name}", seconds[0])
 
 
