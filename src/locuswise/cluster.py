@@ -62,9 +62,13 @@ def _connect(scheduler: str, local_workers: int, cleanup: ExitStack) -> Any:
     # Dask's default makes the allocator return every large array to the system, and each pass then faults them in.
     allocator = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
     # Its profiler and monitors only feed the dashboard, and would take a few percent of the workers' cores.
-    quiet = {"worker.profile.enabled": False, "admin.tick.interval": "1s", "admin.system-monitor.interval": "10s"}
-    quiet |= {"admin.system-monitor.gil.enabled": False}
-    cleanup.enter_context(dask.config.set(routes | allocator | {f"distributed.{key}": quiet[key] for key in quiet}))
+    quiet = {
+        "distributed.worker.profile.enabled": False,
+        "distributed.admin.tick.interval": "1s",
+        "distributed.admin.system-monitor.interval": "10s",
+        "distributed.admin.system-monitor.gil.enabled": False,
+    }
+    cleanup.enter_context(dask.config.set(routes | allocator | quiet))
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     cluster = LocalCluster(
         n_workers=local_workers, threads_per_worker=1, memory_limit=0, silence_logs=logging.CRITICAL, **loopback

@@ -53,12 +53,12 @@ def start(model: JointModel, initial: Initial, rng: np.random.Generator) -> Init
         if cases is not None:
             raise InputError(f"the scaled lasso estimates a noise level, which the binary {model.name} does not have.")
         fit, sigma = scaled_lasso([problem])[0]
+    elif initial == "cv":
+        name = f"initial penalty {model.key}"
+        (penalty,) = remembered(name, lambda: [np.array(cross_validate([problem], rng).one_standard_error)])
+        (fit,) = fit_lasso([problem], penalty)
     else:
-
-        def penalty() -> list[FloatArray]:
-            return [np.array(cross_validate([problem], rng).one_standard_error if initial == "cv" else initial)]
-
-        (fit,) = fit_lasso([problem], *remembered(f"initial penalty {model.key}", penalty))
+        (fit,) = fit_lasso([problem], initial)
     if cases is None:
         return InitialFit(model.design, model.response, fit, None if model.null.cases is None else model.null, sigma)
     mean, weight = mean_and_weight(fit.prediction)

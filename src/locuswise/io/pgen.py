@@ -64,14 +64,14 @@ def _values(file: Any, sites: slice, counts: IntArray, calls_only: bool) -> NDAr
     if len(rows) == len(counts):
         file.read_dosages_range(sites.start, sites.stop, rows)
     else:
-        calls = np.empty((1, rows.shape[1]), np.int8)
+        calls = np.empty(rows.shape[1], np.int8)
         for at, own in enumerate(np.split(rows, counts.cumsum()[:-1]), sites.start):
             if len(own) == 1:
                 file.read_dosages(at, own[0])
                 continue
             for allele, row in enumerate(own, 1):  # the format has no dosages at such sites
-                file.read(at, calls[0], allele)
-                row[:] = calls[0]
+                file.read(at, calls, allele)
+                row[:] = calls
     kernels.blank_negatives(rows.ravel())
     return rows
 

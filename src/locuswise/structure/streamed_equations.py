@@ -5,12 +5,13 @@ eigenvalues, the more so the more samples there are. They are then solved for th
 r = v − τZ(I + τZ'Z)⁻¹Z'v, where local LD is a good preconditioner, and the steps no longer grow with the samples.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from locuswise.arrays import FloatArray, IntArray
 from locuswise.parallel import map_blocks
@@ -91,7 +92,7 @@ class OverSamples:
         )
 
     def multiply(self, rows: FloatArray, numbers: IntArray) -> FloatArray:
-        own = self._of([self._systems[i] for i in numbers])
+        own = self._among(numbers)
         spread = own._spread([row[system.rows] for row, system in zip(rows, own._systems, strict=True)])
         images = self.grams.times(spread.T, np.column_stack([system.factors for system in own._systems]), rough=True)
         self._advance()
@@ -105,9 +106,15 @@ class OverSamples:
         own._systems = systems
         return own
 
+    def _among(self, numbers: IntArray) -> Self:
+        return self._of([self._systems[i] for i in numbers])
+
     def _right(self, vectors: Sequence[FloatArray]) -> FloatArray:
+        return self._scattered(vectors, np.float64)
+
+    def _scattered(self, vectors: Iterable[FloatArray], dtype: DTypeLike) -> FloatArray:
         """One row for each vector over all the study's samples, with zeros outside its system's."""
-        rows = np.zeros((len(vectors), self.grams.matrix.shape[0]))
+        rows = np.zeros((len(self._systems), self.grams.matrix.shape[0]), dtype)
         for row, system, vector in zip(rows, self._systems, vectors, strict=True):
             row[system.rows] = vector
         return rows
@@ -128,10 +135,8 @@ class OverSamples:
 
     def _spread(self, vectors: Sequence[FloatArray]) -> FloatArray:
         """S·v, over all the study's samples."""
-        rows = np.zeros((len(vectors), self.grams.matrix.shape[0]), np.float32)
-        for row, system, vector in zip(rows, self._systems, vectors, strict=True):
-            row[system.rows] = vector * system.scale
-        return rows
+        scaled = (vector * system.scale for system, vector in zip(self._systems, vectors, strict=True))
+        return self._scattered(scaled, np.float32)
 
     def _gathered(self, images: FloatArray) -> list[FloatArray]:
         """S times each column, with the basis projected out."""
@@ -148,7 +153,7 @@ class OverVariants(OverSamples):
         self._ld = ld
 
     def multiply(self, rows: FloatArray, numbers: IntArray) -> FloatArray:
-        own = self._of([self._systems[i] for i in numbers])
+        own = self._among(numbers)
         self._advance()
         return own._right(own._fitted(rows))
 
@@ -156,7 +161,7 @@ class OverVariants(OverSamples):
         first = self._systems[0]
         samples = len(first.rows) * np.mean(np.square(first.scale))
         solved = self._ld.solve(rows, _LD_LEFT * ratio * samples * first.factors.max())
-        return self._of([self._systems[i] for i in numbers])._admissible(solved)
+        return self._among(numbers)._admissible(solved)
 
     def _right(self, vectors: Sequence[FloatArray]) -> FloatArray:
         """Z'v."""
